@@ -1,0 +1,1 @@
+"""The `backtrail` command: the one place that wires services together."""

@@ -1,0 +1,143 @@
+"""The command line. Each command imports what it needs, so that `--help` is quick and works on any install."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from backtrail_cli.terminal import printable, say
+
+app = typer.Typer(
+    help="Turn finished documents into verified tool-use trajectories.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Inputs = Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Files of artifacts: JSONL or JSON.")]
+DomainName = Annotated[str, typer.Option("--domain", help="The kind of artifact: scientific.")]
+Corpus = Annotated[Path | None, typer.Option(help="The documents that the agent searches: JSONL or JSON.")]
+Limit = Annotated[int | None, typer.Option(min=1, help="Read only the first N artifacts.")]
+ConfigFile = Annotated[Path | None, typer.Option("--config", help="A TOML file of settings.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON alone.")]
+
+_LOCAL_PACKAGES = {"torch", "transformers", "llguidance", "accelerate", "numpy", "huggingface_hub"}
+
+
+@app.callback(invoke_without_command=True)
+def _options(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+    if version:
+        from importlib import metadata
+
+        print(f"backtrail {metadata.version('backtrail')}")
+        raise typer.Exit
+
+
+@app.command()
+def run(
+    inputs: Inputs,
+    domain: DomainName,
+    out: Annotated[Path, typer.Option(help="The folder for the results.")],
+    corpus: Corpus = None,
+    model: Annotated[str | None, typer.Option(help="The served model's name, or a Hugging Face id or folder.")] = None,
+    base_url: Annotated[
+        str | None,
+        typer.Option(help="An OpenAI-compatible server. Without one, the model runs in this process."),
+    ] = None,
+    method: Annotated[str | None, typer.Option(help="retrogen (the default), or forward: no anchor.")] = None,
+    candidates: Annotated[int | None, typer.Option(help="Trajectories for each artifact; 2 by default.")] = None,
+    limit: Limit = None,
+    seed: Annotated[int | None, typer.Option(help="0 by default.")] = None,
+    config: ConfigFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Reconstruct and verify trajectories. The same command again resumes."""
+    import asyncio
+
+    from backtrail_cli.run import run_batch
+    from backtrail_cli.settings import load_settings
+
+    settings = load_settings(
+        config, llm_model=model, llm_base_url=base_url, method=method, candidates=candidates, seed=seed
+    )
+    summary = asyncio.run(run_batch(settings, inputs, domain, corpus, limit, out))
+    if as_json:
+        print(summary.model_dump_json(indent=2))
+    else:
+        usage = summary.usage
+        print(
+            f"{summary.artifacts} artifacts: {summary.kept} kept, {summary.rejected} rejected, {summary.failed} failed"
+        )
+        for code, count in summary.reasons.items():
+            print(f"  {count:4}  {code}")
+        print(
+            f"{usage.calls} model calls ({summary.spent.calls} new), {usage.prompt_tokens:,} prompt tokens"
+            f" ({usage.cached_tokens:,} cached), {usage.completion_tokens:,} written; {summary.seconds:.0f} s"
+        )
+        print(printable(f"Read the traces in {out / 'report.html'}"))
+    if summary.failed:
+        say("Some trajectories failed; their reasons are in the report. The same command retries them.")
+    raise typer.Exit(1 if summary.failed or summary.bad_records else 0)
+
+
+@app.command()
+def inspect(
+    inputs: Inputs,
+    domain: DomainName,
+    corpus: Corpus = None,
+    limit: Limit = None,
+    config: ConfigFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what is read from each input, and which evidence is recovered. Calls no model."""
+    import asyncio
+
+    from backtrail_cli.inspection import inspect_inputs
+    from backtrail_cli.settings import load_settings
+
+    bad_records = asyncio.run(inspect_inputs(load_settings(config), inputs, domain, corpus, limit, as_json))
+    raise typer.Exit(1 if bad_records else 0)
+
+
+@app.command()
+def call(
+    key: Annotated[str, typer.Argument(help="The `call` of a claim or check in a trajectory.")],
+    config: ConfigFile = None,
+) -> None:
+    """Print the prompt and the reply behind a score, as JSON."""
+    from backtrail.errors import InputError
+    from backtrail.store.journal import find_call
+    from backtrail_cli.settings import load_settings
+    from backtrail_cli.wiring import open_database
+
+    with open_database(load_settings(config)) as database:
+        found = find_call(database, key)
+    if found is None:
+        raise InputError(f"the journal has no call {key!r}")
+    print(f'{{"request": {found[0].model_dump_json(indent=2)},\n"reply": {found[1].model_dump_json(indent=2)}}}')
+
+
+def main() -> None:
+    """Exit 0: done. 1: some work failed. 2: bad input."""
+    # The hub client's notices about tokens and retries would bury the one line that matters.
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    try:
+        app()
+    except ModuleNotFoundError as error:
+        extra = "local" if (error.name or "").partition(".")[0] in _LOCAL_PACKAGES else "pipeline"
+        way_round = ", or pass --base-url" if extra == "local" else " ([local] also runs a model in process)"
+        say(f"error: {error.name} is not installed; install Backtrail with its [{extra}] extra{way_round}")
+        sys.exit(2)
+    except OSError as error:
+        say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+        sys.exit(2 if error.filename else 1)
+    except Exception as error:
+        from backtrail.errors import BacktrailError, InputError
+
+        if not isinstance(error, BacktrailError):
+            raise
+        say(f"error: {error}")
+        sys.exit(2 if isinstance(error, InputError) else 1)

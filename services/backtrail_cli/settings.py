@@ -1,0 +1,78 @@
+"""Settings: flags, then `BACKTRAIL_*` variables, then a TOML file. An unknown key is refused."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, SecretStr, ValidationError
+from pydantic_settings import (
+    BaseSettings,
+    InitSettingsSource,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
+
+from backtrail.errors import InputError, first_cause
+from backtrail.records.trajectory import Method
+from backtrail_reconstruction.settings import ReconstructionSettings
+from backtrail_verification.settings import VerificationSettings
+
+_PREFIX = "BACKTRAIL_"
+UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix=_PREFIX, env_nested_delimiter="__", env_ignore_empty=True, extra="forbid", frozen=True
+    )
+
+    home: UserPath = Path("~/.backtrail")
+    prompts: UserPath | None = None
+
+    llm_base_url: str | None = Field(None, repr=False)
+    llm_model: str | None = None
+    llm_api_key: SecretStr | None = None
+    llm_revision: str | None = None
+    llm_context_tokens: int | None = Field(None, ge=1)
+    llm_send_seed: bool = False
+    llm_max_in_flight: int = Field(1024, ge=1)
+    llm_timeout_seconds: float = Field(600, gt=0)
+    llm_outage_seconds: float = Field(120, ge=0)
+
+    method: Method = "retrogen"
+    candidates: int = Field(2, ge=1, le=64)
+    seed: int = Field(0, ge=0, lt=2**63)
+    reconstruction: ReconstructionSettings = ReconstructionSettings()
+    verification: VerificationSettings = VerificationSettings()
+
+
+def load_settings(config: Path | None, **flags: object) -> Settings:
+    for name in os.environ:
+        key = name.upper().removeprefix(_PREFIX).lower().partition("__")[0]
+        if name.upper().startswith(_PREFIX) and key not in Settings.model_fields and not key.startswith("test_"):
+            raise InputError(f"{name}: unknown setting")
+    try:
+        from_file = tomllib.loads(config.read_text(encoding="utf-8-sig")) if config else {}
+    except (OSError, ValueError) as error:
+        raise InputError(f"{config}: {error.strerror if isinstance(error, OSError) else error}") from error
+
+    class Layered(Settings):
+        @classmethod
+        def settings_customise_sources(
+            cls,
+            settings_cls: type[BaseSettings],
+            init_settings: PydanticBaseSettingsSource,
+            env_settings: PydanticBaseSettingsSource,
+            dotenv_settings: PydanticBaseSettingsSource,
+            file_secret_settings: PydanticBaseSettingsSource,
+        ) -> tuple[PydanticBaseSettingsSource, ...]:
+            return init_settings, env_settings, InitSettingsSource(settings_cls, from_file)
+
+    try:
+        return Layered(**{name: value for name, value in flags.items() if value is not None})  # type: ignore[arg-type]
+    except ValidationError as error:
+        raise InputError(f"setting {first_cause(error)}") from error
+    except SettingsError as error:
+        raise InputError(str(error)) from error

@@ -1,0 +1,40 @@
+"""Recovered evidence: the artifact's cues, looked up in the corpus. No model is involved."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from backtrail.client.tools import Tools
+from backtrail.domains.domain import Domain
+from backtrail.records.anchor import Evidence, Names
+from backtrail.records.artifact import Artifact
+from backtrail.records.document import Document, Scope
+
+
+@dataclass(frozen=True)
+class Recovery:
+    evidence: tuple[Evidence, ...]
+    names: Names
+    scope: Scope
+
+
+async def recover(artifact: Artifact, domain: Domain, tools: Tools) -> Recovery:
+    scope = domain.scope(artifact)
+    citing: defaultdict[int, set[int]] = defaultdict(set)
+    for cue in artifact.cues:
+        for reference in cue.references:
+            citing[reference].add(cue.section)
+
+    documents: dict[str, Document] = {}
+    sections: defaultdict[str, set[int]] = defaultdict(set)
+    for reference, where in citing.items():
+        if document := await domain.resolve(artifact.references[reference], tools, scope):
+            documents[document.id] = document
+            sections[document.id] |= where
+    return Recovery(
+        evidence=tuple(
+            Evidence(id=found.id, title=found.title, sections=tuple(sorted(sections[found.id])))
+            for found in documents.values()
+        ),
+        names=domain.names(artifact, list(documents.values())),
+        scope=scope.model_copy(update={"quotable": tuple(documents)}),
+    )

@@ -1,0 +1,168 @@
+"""The writer for small models: one short call for each sentence, on just the part of the transcript that it needs.
+
+The model continues given first words, and code adds the citation. Of several samples, the one truest to the
+source is kept, and one that is not true to it is never used.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from backtrail.agent.drafts import MOSTLY_COPIED
+from backtrail.agent.tools import Outline, OutlineSection
+from backtrail.llm.model import together
+from backtrail.llm.prompts import Prompt
+from backtrail.records.document import Document
+from backtrail.text.authors import byline
+from backtrail.text.names import Mentions, unseen_coinages
+from backtrail.text.overlap import copied_share, grams, repeated_share, similarity
+from backtrail.text.phrases import shared_phrases
+from backtrail.text.sentences import sentences
+from backtrail.text.support import claim_fault, claim_overlap, claim_terms
+from backtrail.text.words import STOP_WORDS, clip, one_line, words
+from backtrail_reconstruction.wording import capitalised
+from backtrail_reconstruction.writer import Gathered, Query, Writer
+
+_ROUNDS = 2
+_SAMPLES = 2
+_MIN_OVERLAP = 0.75
+_STRAY = re.compile(r"[\[\]\"“”\\$<>]|\b(?:we|our|I)\b|\b(?:al|e\.g|i\.e|vs)$|https?:", re.IGNORECASE)
+
+
+@dataclass
+class PiecewiseWriter(Writer):
+    _findings: dict[str, str | None] = field(default_factory=dict)
+    _results: dict[str, str] = field(default_factory=dict)
+    _comparisons: dict[tuple[str, str], str] = field(default_factory=dict)
+
+    async def queries(self, theme: str, read: Sequence[str], count: int) -> list[Query]:
+        latest: list[Document | None] = [self.transcript.opened[document_id] for document_id in read[-2:]]
+        sources = latest or [None]
+        requests = [
+            self.request(
+                self.prompts.render("piece_query", topic=self.brief.topic, theme=theme, source=source),
+                max_tokens=24,
+                samples=-(-count // len(sources)),
+                stop=('"', "\n"),
+            )
+            for source in sources
+        ]
+        replies = await together(self.model.write("write.query", request) for request in requests)
+        filler = set(self.wording.query_filler.split()) - set(words(f"{theme} {self.brief.topic}"))
+        texts = [_keywords(text, filler) for reply in replies for text in reply]
+        return [Query(text) for text in texts if 2 <= len(text.split()) <= 10]
+
+    async def finding(self, document_id: str) -> str | None:
+        text = await self._finding(document_id)
+        return text and self._cited(self.wording.pieces.finding, document_id, text)
+
+    async def result(self, passage: Document) -> str | None:
+        prompt = self.prompts.render("piece_result", source=passage)
+        text = await self._sentence("write.result", prompt, [passage], max_tokens=56)
+        finding = await self.finding(passage.id)
+        if not text or not finding or similarity(text, finding) > 0.5:
+            return None
+        text = re.sub(r"^the proposed\b", "their", text)
+        self._results[passage.id] = self.wording.pieces.result.format(text=text, id=passage.id)
+        return self._results[passage.id]
+
+    async def comparison(self, first: str, second: str) -> str | None:
+        sources = [self.transcript.opened[first], self.transcript.opened[second]]
+        prompt = self.prompts.render("piece_comparison", sources=sources, shared=shared_phrases(sources)[:3])
+        text = await self._sentence("write.comparison", prompt, sources, max_tokens=24, stop=",")
+        if not text:
+            return None
+        template = self.wording.pieces.comparison
+        note = template.format(first=self._source(first), second=self._source(second), text=text)
+        self._comparisons[first, second] = note
+        return note
+
+    async def outline(self, gathered: Gathered) -> Outline | None:
+        opened = self.transcript.opened
+        sections = []
+        for theme, ids in gathered.items():
+            usable = [document_id for document_id in ids if await self._finding(document_id)]
+            usable.sort(key=lambda document_id: opened[document_id].date or "")
+            points = [clip(opened[document_id].title, 48) for document_id in usable]
+            if usable:
+                sections.append(
+                    OutlineSection(
+                        heading=capitalised(theme),
+                        sources=tuple(usable),
+                        points=tuple(points) if self.style.detailed_outline else (),
+                    )
+                )
+        return Outline(sections=tuple(sections)) if sections else None
+
+    async def draft(self, outline: Outline, max_tokens: int) -> str:
+        return "\n\n".join([f"## {part.heading}\n\n{await self._paragraph(part)}" for part in outline.sections])
+
+    async def _paragraph(self, section: OutlineSection) -> str:
+        pieces, parts, previous_year = self.wording.pieces, [], ""
+        transitions = self.random.sample(pieces.later, len(pieces.later))
+        for at, document_id in enumerate(section.sources):
+            if not (finding := await self._finding(document_id)):
+                continue
+            year = (self.transcript.opened[document_id].date or "")[:4]
+            later = previous_year and year > previous_year and transitions
+            parts.append(self._cited(transitions.pop() if later else pieces.finding, document_id, finding))
+            parts.append(self._results.get(document_id, ""))
+            so_far = set(section.sources[: at + 1])
+            parts += [text for pair, text in self._comparisons.items() if document_id in pair and so_far >= {*pair}]
+            previous_year = year
+        return " ".join(filter(None, parts))
+
+    async def _finding(self, document_id: str) -> str | None:
+        if document_id not in self._findings:
+            source = self.transcript.opened[document_id]
+            prompt = self.prompts.render("piece_finding", source=source)
+            self._findings[document_id] = await self._sentence("write.finding", prompt, [source], max_tokens=72)
+        return self._findings[document_id]
+
+    async def _sentence(
+        self, purpose: str, prompt: Prompt, sources: Sequence[Document], max_tokens: int, stop: str = "\t"
+    ) -> str | None:
+        for _ in range(_ROUNDS):
+            request = self.request(prompt, max_tokens, samples=_SAMPLES, stop=(". ", "\n", stop))
+            texts = [one_line(text).rstrip(".") for text in await self.model.write(purpose, request)]
+            merit, best = max((min(_merit(text, source) for source in sources), text) for text in texts)
+            if merit > 0:
+                return best
+        return None
+
+    def _source(self, document_id: str) -> str:
+        authors = self.transcript.opened[document_id].authors
+        # The model's verb is plural, so one author's name cannot be its subject.
+        return f"{byline(authors) if len(authors) > 1 else self.wording.pieces.nameless} [{document_id}]"
+
+    def _cited(self, template: str, document_id: str, text: str) -> str:
+        return capitalised(template.format(source=self._source(document_id), text=text))
+
+
+def _merit(text: str, source: Document) -> float:
+    """0 for a sentence that must not be used; otherwise higher for one that is faithful, short and not copied."""
+    shown = f"{source.title}\n{source.text}"
+    overlap, copied = claim_overlap(text, shown), copied_share(text, grams(source.text))
+    unusable = (
+        overlap < _MIN_OVERLAP
+        or copied > MOSTLY_COPIED
+        or len(claim_terms(text)) < 2
+        or _STRAY.search(text)
+        or text.count("(") != text.count(")")
+        or text.endswith((":", ",", ";"))
+        or words(text)[-1] in STOP_WORDS - {"it", "them"}
+        or len(sentences(f"{text}. Next")) != 2
+        or repeated_share(text) > 0
+        or claim_fault(text, shown)
+        or unseen_coinages(text, Mentions(shown))
+    )
+    return 0.0 if unusable else max(0.01, overlap - 0.3 * copied - 0.004 * len(text.split()))
+
+
+def _keywords(text: str, filler: set[str]) -> str:
+    kept = [word for word in re.findall(r"\w[\w+'-]*", text) if word.lower() not in filler]
+    while kept and kept[-1].lower() in STOP_WORDS:
+        kept.pop()
+    while kept and kept[0].lower() in STOP_WORDS:
+        kept.pop(0)
+    return " ".join(word.lower() if word.istitle() else word for word in kept)

@@ -1,0 +1,60 @@
+"""Whether a model can draft whole, found by letting it try on a tiny task."""
+
+from random import Random
+from typing import Literal
+
+from backtrail.agent import observations
+from backtrail.agent.tools import Outline, OutlineSection
+from backtrail.errors import ContextOverflowError, InvalidReplyError
+from backtrail.llm.model import Model, together
+from backtrail.llm.prompts import Prompts
+from backtrail.records.anchor import Brief
+from backtrail.records.base import Record
+from backtrail.records.document import Document
+from backtrail_reconstruction.settings import ReconstructionSettings
+from backtrail_reconstruction.whole import WholeWriter
+from backtrail_reconstruction.wording import Wording, capitalised
+
+_TRIES = 3
+_NEEDED = 2
+
+
+class _Probe(Record):
+    topic: str
+    theme: str
+    sources: list[Document]
+
+
+async def choose_drafting(
+    model: Model, prompts: Prompts, settings: ReconstructionSettings
+) -> Literal["whole", "piecewise"]:
+    """The probe's calls are journalled, so a model takes it once."""
+    if settings.drafting != "auto":
+        return settings.drafting
+    passed = await together(_drafts_cleanly(model, prompts, seed) for seed in range(_TRIES))
+    return "whole" if sum(passed) >= _NEEDED else "piecewise"
+
+
+async def _drafts_cleanly(model: Model, prompts: Prompts, seed: int) -> bool:
+    probe, wording, random = (
+        _Probe.model_validate(prompts.table("probe")),
+        Wording.load(prompts),
+        Random(seed),
+    )
+    brief, style = Brief(topic=probe.topic, themes=(probe.theme,)), wording.draw(random)
+    ids = tuple(source.id for source in probe.sources)
+    outline = Outline(sections=(OutlineSection(heading=capitalised(probe.theme), sources=ids),))
+    transcript = wording.begin(brief, style, prompts)
+    hits = [source.model_copy(update={"text": ""}) for source in probe.sources]
+    for step in (
+        observations.searched(probe.theme, hits),
+        *map(observations.opened, probe.sources),
+        observations.outlined(outline),
+    ):
+        transcript.append(step)
+    once = Model(model.transport, model.journal, attempts=1)
+    writer = WholeWriter(brief, transcript, style, wording, once, prompts, ReconstructionSettings(), random)
+    try:
+        return writer.is_clean(await writer.draft(outline, max_tokens=360), outline)
+    except (InvalidReplyError, ContextOverflowError):
+        return False

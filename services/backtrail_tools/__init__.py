@@ -1,0 +1,1 @@
+"""Corpora and their indexes; the search, open and extract tools."""

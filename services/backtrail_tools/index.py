@@ -1,0 +1,141 @@
+"""An immutable BM25 index of one corpus file, named by that file's content."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+import tantivy
+from filelock import FileLock
+from tantivy import Filter, Occur, Query
+
+from backtrail.errors import InputError
+from backtrail.records.artifact import BadRecord
+from backtrail.records.base import Record, digest
+from backtrail.records.dates import first_day, last_day
+from backtrail.records.document import Document
+from backtrail.text.rows import file_digest
+from backtrail.text.words import STOP_WORDS, title_key
+from backtrail_tools.corpus import read_corpus
+
+FORMAT = 1
+MAX_QUERY_TERMS = 64
+_LISTED_BAD_RECORDS = 1000
+
+
+class Manifest(Record):
+    format: int
+    documents: int
+    skipped: int
+    bad_records: tuple[BadRecord, ...]
+    """The first of the skipped records."""
+
+
+def _analyzer() -> tantivy.TextAnalyzer:
+    builder = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.simple())
+    for step in (
+        Filter.remove_long(60),
+        Filter.lowercase(),
+        Filter.ascii_fold(),
+        Filter.custom_stopword(sorted(STOP_WORDS)),
+        Filter.stemmer("english"),
+    ):
+        builder = builder.filter(step)
+    return builder.build()
+
+
+def _schema() -> tantivy.Schema:
+    builder = tantivy.SchemaBuilder()
+    builder.add_text_field("id", tokenizer_name="raw", index_option="basic")
+    builder.add_text_field("title_key", tokenizer_name="raw", index_option="basic")
+    builder.add_text_field("title", tokenizer_name="words", index_option="freq")
+    builder.add_text_field("content", tokenizer_name="words", index_option="freq")
+    builder.add_integer_field("first_day", indexed=True, fast=True)
+    builder.add_bytes_field("record", stored=True)
+    return builder.build()
+
+
+class Index:
+    def __init__(self, folder: Path) -> None:
+        self.version = folder.name
+        self.manifest = Manifest.model_validate_json((folder / "manifest.json").read_bytes())
+        self._analyzer = _analyzer()
+        index = tantivy.Index.open(str(folder))
+        index.config_reader("manual")
+        self._schema = index.schema
+        self._searcher = index.searcher()
+
+    @classmethod
+    def of(cls, corpus: Path, indexes: Path) -> "Index":
+        """Open the index of this file's content, building it first if there is none."""
+        folder = indexes / digest(FORMAT, file_digest(corpus))[:16]
+        indexes.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.with_suffix(".lock")):
+            if not folder.exists():
+                _build(corpus, folder)
+        return cls(folder)
+
+    def ranked(self, query: str, field: str, not_after: str | None, first: int) -> Iterator[Document]:
+        """Matches for the query's words, best first, fetched in growing pages for as long as they are read.
+
+        Authors and addresses are not indexed, so they play no part in the ranking.
+        """
+        query_terms = list(dict.fromkeys(self._analyzer.analyze(query)))[:MAX_QUERY_TERMS]
+        matches = Query.boolean_query([(Occur.Should, self._term(field, term)) for term in query_terms])
+        if not_after:
+            later = Query.range_query(
+                self._schema, "first_day", tantivy.FieldType.Integer, last_day(not_after) + 1, 10**9
+            )
+            matches = Query.boolean_query([(Occur.Must, matches), (Occur.MustNot, later)])
+        offset, size = 0, first
+        while hits := self._searcher.search(matches, size, count=False, offset=offset).hits:
+            yield from (self._load(address) for _, address in hits)
+            offset, size = offset + size, size * 2
+
+    def with_id(self, document_id: str) -> Document | None:
+        return next(iter(self._exact("id", document_id)), None)
+
+    def with_title(self, title: str) -> list[Document]:
+        return self._exact("title_key", title_key(title))
+
+    def _exact(self, field: str, value: str) -> list[Document]:
+        hits = self._searcher.search(self._term(field, value), 20, count=False).hits
+        return [self._load(address) for _, address in hits]
+
+    def _term(self, field: str, value: str) -> Query:
+        return Query.term_query(self._schema, field, value, index_option="freq")
+
+    def _load(self, address: tantivy.DocAddress) -> Document:
+        return Document.model_validate_json(self._searcher.doc(address)["record"][0])
+
+
+def _build(corpus: Path, folder: Path) -> None:
+    """The folder appears only once it is whole."""
+    building = folder.with_suffix(".building")
+    shutil.rmtree(building, ignore_errors=True)
+    building.mkdir()
+    index = tantivy.Index(_schema(), str(building))
+    index.register_tokenizer("words", _analyzer())
+    # One thread keeps the documents in the file's order, which is what breaks ties between equal scores.
+    writer = index.writer(heap_size=256_000_000, num_threads=1)
+    documents, skipped, bad_records = 0, 0, []
+    for item in read_corpus(corpus):
+        if isinstance(item, BadRecord):
+            skipped += 1
+            if skipped <= _LISTED_BAD_RECORDS:
+                bad_records.append(item)
+            continue
+        entry = tantivy.Document(
+            id=item.id, title_key=title_key(item.title), title=item.title, content=[item.title, item.text]
+        )
+        entry.add_integer("first_day", first_day(item.date) if item.date else 0)
+        entry.add_bytes("record", item.model_dump_json().encode())
+        writer.add_document(entry)
+        documents += 1
+    writer.commit()
+    writer.wait_merging_threads()
+    if not documents:
+        shutil.rmtree(building)
+        raise InputError(f"no document in the corpus: {bad_records[0] if bad_records else f'{corpus} is empty'}")
+    manifest = Manifest(format=FORMAT, documents=documents, skipped=skipped, bad_records=tuple(bad_records))
+    (building / "manifest.json").write_text(manifest.model_dump_json(), encoding="utf-8")
+    building.rename(folder)

@@ -1,0 +1,71 @@
+"""The agent's tools over one index. Every document passes the scope before anything is cut to a top k."""
+
+import asyncio
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import islice
+
+from backtrail.errors import ToolError
+from backtrail.records.dates import is_later
+from backtrail.records.document import Document, Scope
+from backtrail.text.copies import Screen
+from backtrail.text.sentences import sentences
+from backtrail.text.support import best_sentences
+from backtrail.text.words import clip, terms
+from backtrail_tools.index import Index
+
+SNIPPET_CHARACTERS = 160
+EXTRACT_SENTENCES = 2
+EXTRACT_CHARACTERS = 600
+
+
+class Toolbox:
+    """`backtrail.client.tools.Tools`, in process. The work runs off the event loop."""
+
+    def __init__(self, index: Index) -> None:
+        self.version = index.version
+        self._index = index
+        self._screen = lru_cache(maxsize=256)(Screen)
+
+    async def search(self, query: str, scope: Scope, top_k: int) -> list[Document]:
+        return await asyncio.to_thread(self._search, query, scope, top_k)
+
+    async def open(self, document_id: str, scope: Scope, characters: int) -> Document:
+        document = await asyncio.to_thread(self._fetch, document_id, scope)
+        text = document.text
+        if len(text) > characters:
+            whole = " ".join(sentences(text[:characters])[:-1])
+            text = f"{whole} …" if len(whole) > characters / 2 else clip(text, characters)
+        return document.model_copy(update={"text": text})
+
+    async def extract(self, document_id: str, query: str, scope: Scope) -> Document:
+        document = await asyncio.to_thread(self._fetch, document_id, scope)
+        return await asyncio.to_thread(_passage, document, query, EXTRACT_SENTENCES, EXTRACT_CHARACTERS)
+
+    async def lookup(self, title: str, scope: Scope) -> list[Document]:
+        return await asyncio.to_thread(self._lookup, title, scope)
+
+    def _search(self, query: str, scope: Scope, top_k: int) -> list[Document]:
+        ranked = self._index.ranked(query, "content", scope.not_after, top_k + 2)
+        return [_passage(hit, query, 1, SNIPPET_CHARACTERS) for hit in islice(self._seen(ranked, scope), top_k)]
+
+    def _fetch(self, document_id: str, scope: Scope) -> Document:
+        document = self._index.with_id(document_id)
+        if document is None or not any(self._seen([document], scope)):
+            raise ToolError(f"no document {document_id!r} in the corpus")
+        return document
+
+    def _lookup(self, title: str, scope: Scope) -> list[Document]:
+        found = self._index.with_title(title) or list(islice(self._index.ranked(title, "title", None, 3), 3))
+        # These may be the artifact's own sources, which it is free to quote.
+        screen = self._screen(scope)
+        return [d for d in found if not is_later(d.date, scope.not_after) and not screen.hides(d, cited=True)]
+
+    def _seen(self, documents: Iterable[Document], scope: Scope) -> Iterator[Document]:
+        screen = self._screen(scope)
+        return (d for d in documents if not is_later(d.date, scope.not_after) and not screen.hides(d))
+
+
+def _passage(document: Document, query: str, count: int, characters: int) -> Document:
+    text = clip(" ".join(best_sentences(terms(query), document.text, count)), characters)
+    return document.model_copy(update={"text": text})

@@ -1,0 +1,54 @@
+"""The rubric signal: each item is met (1), partly met (0.5) or missed (0). What can be counted is not asked."""
+
+from backtrail.agent.drafts import draft_prose, draft_sections
+from backtrail.agent.transcript import Transcript
+from backtrail.llm.model import together
+from backtrail.records.anchor import RubricItem
+from backtrail.records.trajectory import Check
+from backtrail.text.overlap import coverage
+from backtrail.text.sentences import sentences
+from backtrail.text.support import claim_terms
+from backtrail.text.words import terms
+from backtrail_verification.judge import CREDIT, Judge
+
+_ENOUGH_SOURCES = 3
+
+
+async def rubric_checks(judge: Judge, transcript: Transcript) -> list[Check]:
+    return await together(_check(item, judge, transcript) for item in judge.trajectory.rubric)
+
+
+async def _check(item: RubricItem, judge: Judge, transcript: Transcript) -> Check:
+    draft = judge.trajectory.draft
+    sections = draft_sections(draft)
+    if item.counted == "sources":
+        found = len(set(item.sources).intersection(transcript.citations(draft)))
+        enough = min(_ENOUGH_SOURCES, -(-len(item.sources) // 2))
+        return _counted(item, found, enough, f"cites {found} of {len(item.sources)}")
+    if item.counted == "sections":
+        themes = [other.theme for other in judge.trajectory.rubric if other.theme]
+        found = sum(any(coverage(terms(theme), part.heading) >= 0.5 for part in sections) for theme in themes)
+        return _counted(item, found, len(themes), f"{found} of {len(themes)} themes have a section")
+    if item.counted == "relations":
+        found = sum(any(len(transcript.citations(s)) > 1 for s in sentences(part.text)) for part in sections)
+        detail = f"{found} of {len(sections)} sections have a sentence on several sources"
+        return _counted(item, found, -(-len(sections) // 2), detail)
+
+    # A small judge agrees with anything, so an item earns no more than the draft's words allow.
+    wanted = set(terms(item.theme)) if item.theme else claim_terms(item.description)
+    share = coverage(wanted, draft_prose(draft))
+    if share < 0.25:
+        return Check(signal="rubric", name=item.id, score=0.0, detail="the draft does not touch on it")
+    verdict = await judge.ask("rubric_item", description=item.description)
+    return Check(
+        signal="rubric",
+        name=item.id,
+        score=min(CREDIT[verdict.label], 1.0 if share >= 0.5 else 0.5),
+        detail=f"the judge says {verdict.label}; the draft has {share:.0%} of its terms",
+        call=verdict.call,
+    )
+
+
+def _counted(item: RubricItem, found: int, enough: int, detail: str) -> Check:
+    score = 0.0 if not found else 1.0 if found >= enough else 0.5
+    return Check(signal="rubric", name=item.id, score=score, detail=detail)

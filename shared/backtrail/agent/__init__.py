@@ -1,0 +1,1 @@
+"""The agent's tools and its transcript, in each call format."""

@@ -1,0 +1,1 @@
+"""The interfaces through which one service calls another."""

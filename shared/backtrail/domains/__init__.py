@@ -1,0 +1,1 @@
+"""Domains: each plug-in holds the reader, cues and prompts for one kind of artifact."""

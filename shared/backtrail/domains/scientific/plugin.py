@@ -1,0 +1,26 @@
+"""The scientific domain's plug-in."""
+
+from pathlib import Path
+
+from backtrail.client.tools import Tools
+from backtrail.domains.scientific.matching import best_match
+from backtrail.domains.scientific.names import find_names
+from backtrail.domains.scientific.reader import read_papers
+from backtrail.records.artifact import Artifact, Reference
+from backtrail.records.document import Document, Scope
+
+
+class Scientific:
+    name = "scientific"
+    threshold = 0.52
+    prompts = Path(__file__).with_name("prompts")
+    read = staticmethod(read_papers)
+    names = staticmethod(find_names)
+
+    def scope(self, artifact: Artifact) -> Scope:
+        # A copy in the corpus may be of the markup, of the text, or of the paper's abstract.
+        secrets = dict.fromkeys(filter(None, (artifact.text, artifact.source, artifact.context)))
+        return Scope(not_after=artifact.date, own_id=artifact.id, own_title=artifact.title, secrets=tuple(secrets))
+
+    async def resolve(self, reference: Reference, tools: Tools, scope: Scope) -> Document | None:
+        return best_match(reference, await tools.lookup(reference.title, scope)) if reference.title else None

@@ -1,0 +1,1 @@
+"""Jobs, whose state the database owns: leases, attempts, and the loop that runs them."""

@@ -1,0 +1,1 @@
+"""The model client: validation, retries, capacity and the call journal."""

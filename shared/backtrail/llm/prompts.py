@@ -1,0 +1,57 @@
+"""Prompt templates. Whatever is put into one stays text."""
+
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from jinja2 import FileSystemLoader, StrictUndefined, TemplateError
+from jinja2.sandbox import SandboxedEnvironment
+
+from backtrail.errors import InputError
+from backtrail.records.base import digest
+from backtrail.text.markup import inert
+
+
+@dataclass(frozen=True)
+class Prompt:
+    text: str
+    prefill: str = ""
+    """The reply's first words, which a template gives as `{% set prefill = ... %}`."""
+
+
+class Prompts:
+    def __init__(self, *folders: Path) -> None:
+        """Of two files with one name, the one in the earlier folder is used."""
+        self._loader = FileSystemLoader(folders)
+        self._environment = SandboxedEnvironment(
+            loader=self._loader,
+            undefined=StrictUndefined,
+            finalize=lambda value: inert(str(value)),
+            trim_blocks=True,
+            lstrip_blocks=True,
+            auto_reload=False,
+        )
+
+    def render(self, name: str, /, **values: object) -> Prompt:
+        try:
+            module = self._environment.get_template(f"{name}.j2").make_module(values)
+        except TemplateError as error:
+            raise InputError(f"prompt template {name}.j2: {error.message}") from error
+        return Prompt(str(module).strip(), getattr(module, "prefill", ""))
+
+    def table(self, name: str) -> dict[str, Any]:
+        try:
+            return tomllib.loads(self._source(f"{name}.toml"))
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(f"prompt file {name}.toml: {error}") from error
+
+    def names(self) -> Sequence[str]:
+        return [name for name in self._loader.list_templates() if name.endswith((".j2", ".toml"))]
+
+    def digest(self) -> str:
+        return digest([(name, self._source(name)) for name in self.names()])
+
+    def _source(self, name: str) -> str:
+        return self._loader.get_source(self._environment, name)[0]

@@ -1,0 +1,1 @@
+"""Typed records that pass between services and into the store."""

@@ -1,0 +1,21 @@
+"""The base of every record, and the hash that names things by their content."""
+
+import hashlib
+
+import orjson
+from pydantic import BaseModel, ConfigDict
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+def digest(*parts: object) -> str:
+    """128 bits of SHA-256 over JSON values and records; equal in every process."""
+    encoded = orjson.dumps(parts, default=BaseModel.model_dump)
+    return hashlib.sha256(encoded).hexdigest()[:32]
+
+
+def seed_from(*parts: object) -> int:
+    """A seed of 31 bits, which every model server accepts."""
+    return int(digest(*parts)[:8], 16) >> 1

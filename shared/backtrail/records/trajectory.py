@@ -1,0 +1,126 @@
+"""The one record of a trajectory, from the worker to the page."""
+
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import JsonValue
+
+from backtrail.records.anchor import RubricItem
+from backtrail.records.base import Record
+from backtrail.records.document import Document
+
+Method = Literal["retrogen", "forward"]
+CallFormat = Literal["json", "react"]
+Flow = Literal["theme_by_theme", "survey_first", "outline_early"]
+
+
+class Action(StrEnum):
+    SEARCH = "search"
+    OPEN = "open"
+    EXTRACT = "extract"
+    COMPARE = "compare"
+    OUTLINE = "outline"
+    DRAFT = "draft"
+
+
+class Status(StrEnum):
+    PENDING = "pending"
+    KEPT = "kept"
+    REJECTED = "rejected"
+    """Judged, and found wanting."""
+    FAILED = "failed"
+    """Not judged, because a model or tool failed. Running again retries it."""
+
+
+class Step(Record):
+    """One turn: a note, then a call and what it returned. The last turn is the draft, with no call."""
+
+    action: Action
+    arguments: dict[str, JsonValue] = {}
+    observation: str | None = None
+    note: str | None = None
+    shown: tuple[Document, ...] = ()
+    """The documents in the observation, each with just the text that was shown."""
+
+
+class Style(Record):
+    """The seeded variety of one candidate. Each whole number is a position in a pool of wordings."""
+
+    task_phrasing: int
+    system_prompt: int
+    wording: int
+    flow: Flow
+    call_format: CallFormat
+    detailed_outline: bool
+    reflection: float
+    """How often an optional note is written."""
+
+
+class Scores(Record):
+    rubric: float | None = None
+    quality: float | None = None
+    grounding: float | None = None
+    consistency: float | None = None
+    overall: float | None = None
+
+
+class Claim(Record):
+    """One sentence of the draft or of a note, with the passages that best support it."""
+
+    text: str
+    step: int
+    cited: bool
+    passages: tuple[Document, ...]
+    overlap: float
+    """The share of the claim's content words that the passages hold."""
+    fault: str | None = None
+    """What a deterministic check found wrong. The support is then 0, and no model is asked."""
+    probability: float | None = None
+    support: float
+    call: str | None = None
+    """The journal key of the judge's prompt and reply."""
+
+
+class Check(Record):
+    """One part of the rubric, quality or consistency signal."""
+
+    signal: Literal["rubric", "quality", "consistency"]
+    name: str
+    score: float
+    detail: str = ""
+    call: str | None = None
+
+
+class Provenance(Record):
+    version: str
+    method: Method
+    seed: int
+    candidate: int
+    model: str
+    corpus: str
+    """The version of the index that the tools read."""
+    style: Style | None = None
+    drafting: Literal["whole", "piecewise"] | None = None
+    stopped: str | None = None
+    """Why the research ended."""
+
+
+class Trajectory(Record):
+    id: str
+    artifact_id: str
+    domain: str
+    status: Status
+    reasons: tuple[str, ...] = ()
+    """Each is `code: detail`."""
+    system: str = ""
+    task: str = ""
+    rubric: tuple[RubricItem, ...] = ()
+    steps: tuple[Step, ...] = ()
+    opened: tuple[str, ...] = ()
+    draft: str = ""
+    undated: int = 0
+    """Opened documents that could not be checked against the artifact's date, for want of either date."""
+    scores: Scores = Scores()
+    claims: tuple[Claim, ...] = ()
+    checks: tuple[Check, ...] = ()
+    provenance: Provenance

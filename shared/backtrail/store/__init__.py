@@ -1,0 +1,1 @@
+"""The store: tables, migrations, batches and the call journal."""

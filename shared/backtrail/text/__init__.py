@@ -1,0 +1,1 @@
+"""Words, sentences, overlap and leak checks: pure functions of text."""

@@ -1,0 +1,45 @@
+"""Phrases that several documents have in common."""
+
+import re
+from collections.abc import Sequence
+
+from backtrail.records.document import Document
+from backtrail.text.support import claim_terms
+from backtrail.text.words import STOP_WORDS, terms
+
+_BOILERPLATE = frozenset(
+    terms(
+        "achieve art available baseline based code compared dataset effectiveness existing experiment"
+        " experimental extensive github http https improve outperform performance range result significant"
+        " state superior various wide year"
+    )
+)
+
+
+def shared_phrases(documents: Sequence[Document]) -> list[str]:
+    """Runs of two to four topical words that every document holds, the most telling first."""
+    first, *others = (_phrases(f"{document.title}. {document.text}") for document in documents)
+    titled = {key for document in documents for key in _phrases(document.title)}
+    shared = [key for key in first if all(key in other for other in others)]
+    chosen: list[tuple[str, ...]] = []
+    for key in sorted(shared, key=lambda key: -len(key) - (key in titled)):
+        if not any(set(key) <= set(other) or set(other) <= set(key) for other in chosen):
+            chosen.append(key)
+    return [first[key] for key in chosen]
+
+
+def _phrases(text: str) -> dict[tuple[str, ...], str]:
+    """By their stems, so that singular and plural are one phrase. The last spelling is kept."""
+    found = {}
+    for clause in re.split(r"[^\w\s-]", text):
+        tokens = clause.split()
+        stems = [terms(token) if _is_topical(token) else [] for token in tokens]
+        for size in (2, 3, 4):
+            for at in range(len(tokens) - size + 1):
+                if all(run := stems[at : at + size]):
+                    found[tuple(stem for word in run for stem in word)] = " ".join(tokens[at : at + size])
+    return found
+
+
+def _is_topical(token: str) -> bool:
+    return token.lower() not in STOP_WORDS and bool(claim_terms(token) - _BOILERPLATE)

@@ -1,0 +1,69 @@
+"""What can be said of a claim and its source without a model."""
+
+import re
+from collections.abc import Iterable
+
+from backtrail.text.names import Mentions, unseen_coinages
+from backtrail.text.overlap import coverage
+from backtrail.text.sentences import sentences
+from backtrail.text.words import terms
+
+_REPORTING = """
+    address aim approach argue author build common compare contrast demonstrate describe develop differ
+    different earlier employ examine explore find first focus include instead introduce investigate later
+    like line literature method new novel offer one paper present previous prior propose provide rather
+    recent related report research second share show similar similarly study take two unlike use utilize
+    work
+"""
+_REPORTING_TERMS = frozenset(terms(_REPORTING))
+_FIGURE = re.compile(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?")
+_NEGATION = re.compile(
+    r"\b(?:no|not(?! only)|never|neither|nor|none|cannot|unable|fails? to|failed to)\b|n['’]t\b",
+    re.IGNORECASE,
+)
+_ABSENCE = re.compile(r"\b(?:without|free|lack|eliminat|avoid|remov|instead|unlike)", re.IGNORECASE)
+_ABBREVIATION = re.compile(r"[A-Z]{2,3}s?")
+
+
+def claim_terms(claim: str) -> set[str]:
+    """What a claim asserts: its content terms, less the words with which any review reports work."""
+    return set(terms(claim)) - _REPORTING_TERMS
+
+
+def best_sentences(wanted: Iterable[str], text: str, count: int) -> list[str]:
+    """The few sentences that together hold most of the wanted terms, in the text's order."""
+    missing, parts = set(wanted), sentences(text)
+    held = [missing.intersection(terms(part)) for part in parts]
+    chosen = []
+    for _ in range(min(count, len(parts))):
+        best = max(range(len(parts)), key=lambda at: len(held[at] & missing))
+        if not held[best] & missing:
+            break
+        chosen.append(best)
+        missing -= held[best]
+    return [parts[at] for at in sorted(chosen)]
+
+
+def claim_overlap(claim: str, source: str) -> float:
+    return coverage(claim_terms(claim), source)
+
+
+def claim_fault(claim: str, source: str) -> str | None:
+    """A figure, name or denial in the claim that the source does not hold."""
+    if figures := _figures(claim) - _figures(source):
+        return f"the figure {min(figures)} is not in the source"
+    # A short abbreviation, such as NLP, is as likely a word of the field as a name.
+    names = [name for name in unseen_coinages(claim, Mentions(source)) if not _ABBREVIATION.fullmatch(name)]
+    if names:
+        return f"the name {names[0]} is not in the source"
+    if denial := _NEGATION.search(claim):
+        wanted = claim_terms(_NEGATION.sub("", claim))
+        passage = " ".join(best_sentences(wanted, source, 3))
+        if coverage(wanted, passage) >= 0.8 and not _NEGATION.search(passage) and not _ABSENCE.search(passage):
+            return f"the source affirms what the claim denies with {denial[0]!r}"
+    return None
+
+
+def _figures(text: str) -> set[str]:
+    found = (figure.replace(",", "") for figure in _FIGURE.findall(text))
+    return {figure.rstrip("0").rstrip(".") if "." in figure else figure for figure in found}

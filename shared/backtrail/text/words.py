@@ -1,0 +1,66 @@
+"""Words and content terms, folded so that case, accents and inflection do not hide a match."""
+
+import re
+import threading
+import unicodedata
+from functools import lru_cache
+
+import Stemmer
+
+_HAN = "\u3400-\u9fff"
+_WORD = re.compile(rf"[{_HAN}]|[^\W_{_HAN}]+")
+_MARKS = re.compile("[\u0300-\u036f\u00ad\u200b-\u200f\u2060\ufeff]")
+
+_STOP_WORDS = """
+    a about above across after again against al all along also although am among an and another any are
+    as at be because been before being below between both but by can could did do does doing done down
+    during e each eg either et etc for from further g had has have having he her here him his how however
+    i ie if in into is it its itself just may me might more most much must my of off on once only onto or
+    other others our out over own s same several shall she should so some such t than that the their them
+    then there thereby therefore these they this those though through thus to too under until up upon us
+    very via was we well were what when where whereas whether which while who whom whose why will with
+    within would yet you your
+"""
+STOP_WORDS = frozenset(_STOP_WORDS.split())
+
+_stemmer = Stemmer.Stemmer("english")
+_stemmer_lock = threading.Lock()
+
+
+def spelled_words(text: str) -> list[str]:
+    """Words with their letter case kept. Each Chinese character is a word."""
+    if not text.isascii():
+        text = _MARKS.sub("", unicodedata.normalize("NFKD", text))
+    return _WORD.findall(text)
+
+
+def words(text: str) -> list[str]:
+    return spelled_words(text.casefold())
+
+
+def terms(text: str) -> list[str]:
+    """Stems of the content words, in order."""
+    return [_stem(word) for word in words(text) if word not in STOP_WORDS]
+
+
+@lru_cache(maxsize=2**16)
+def _stem(word: str) -> str:
+    with _stemmer_lock:
+        return str(_stemmer.stemWord(word))
+
+
+def title_key(title: str) -> str:
+    """Equal for two spellings of one title. A plus sign counts: it tells a method from its successor."""
+    return "".join(words(title.replace("&", " and ").replace("+", "plus")))
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def clip(text: str, characters: int) -> str:
+    """At most that many characters, ending at a word where there is one."""
+    if len(text) <= characters:
+        return text
+    head = text[: max(characters - 1, 0)]
+    return (head.rpartition(" ")[0] or head).rstrip(",;: ") + "…"
