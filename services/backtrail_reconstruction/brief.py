@@ -11,9 +11,9 @@ from backtrail.records.anchor import Brief, Names
 from backtrail.records.artifact import Artifact
 from backtrail.records.base import seed_from
 from backtrail.text.citations import without_citations
-from backtrail.text.names import Mentions, is_coined, unseen_names
+from backtrail.text.names import Mentions, unseen_names
 from backtrail.text.overlap import coverage, similarity
-from backtrail.text.words import STOP_WORDS, one_line, terms
+from backtrail.text.words import STOP_WORDS, one_line, sentence_case, terms
 from backtrail_reconstruction.evidence import Recovery
 
 _ROUNDS = 2
@@ -59,7 +59,7 @@ class BriefWriter:
 
     async def _theme(self, artifact: Artifact, at: int, names: Names) -> str | None:
         section = artifact.sections[at]
-        heading = _phrase(section.heading or "")
+        heading = _phrase(section.heading or "", section.text)
         if len(heading) > 3 and terms(heading) and not _leaks(heading, names):
             return heading
         text = clip_tokens(without_citations(section.text), _SOURCE_TOKENS)
@@ -77,7 +77,7 @@ class BriefWriter:
                 stop=(". ", "\n", ",", ";"),
                 seed=seed_from(self.seed, purpose, round_),
             )
-            phrases = [_phrase(_APPROACH.sub("", text)) for text in await self.model.write(purpose, request)]
+            phrases = [_phrase(_APPROACH.sub("", text), source) for text in await self.model.write(purpose, request)]
             phrases = [p for p in phrases if len(p.split()) <= _MAX_WORDS and coverage(terms(p), source) >= 0.7]
             if safe := [phrase for phrase in phrases if not _leaks(phrase, names)]:
                 # Long enough to be specific, short enough to hold no finding.
@@ -100,11 +100,10 @@ def _leaks(text: str, names: Names) -> bool:
     return bool(unseen_names(text, names, Mentions()))
 
 
-def _phrase(text: str) -> str:
+def _phrase(text: str, prose: str) -> str:
     """As it would stand inside a sentence."""
-    text = re.sub(r"^other\b", "", one_line(re.sub(r"\([^()]*\)?|\[[^\[\]]*\]?|[\"“”*]", "", text)), flags=re.I)
-    keep_case = re.sub(r"\w+", lambda m: m[0] if is_coined(m[0]) or m[0][0].isdigit() else m[0].lower(), text)
-    return keep_case.strip(" .:")
+    text = one_line(re.sub(r"\([^()]*\)?|\[[^\[\]]*\]?|[\"“”*{}]", "", text))
+    return sentence_case(text, prose).removeprefix("other ").strip(" .:")
 
 
 def _cleaned(phrase: str, names: Names) -> str:

@@ -8,22 +8,23 @@ from random import Random
 from backtrail.agent import observations
 from backtrail.agent.tools import Outline, OutlineSection
 from backtrail.client.tools import Tools
-from backtrail.records.anchor import Names
 from backtrail.records.document import Document, Scope
 from backtrail.records.trajectory import Action, Step
-from backtrail.text.authors import surname
 from backtrail.text.markup import inert
-from backtrail.text.names import is_coined, method_in_title, unseen_coinages, unseen_names
 from backtrail.text.overlap import coverage, similarity
-from backtrail.text.phrases import shared_phrases
-from backtrail.text.words import terms, title_key
+from backtrail.text.phrases import shared_phrases, telling_phrases
+from backtrail.text.words import terms, words
 from backtrail_reconstruction.budget import Budget
 from backtrail_reconstruction.guides import Guide
+from backtrail_reconstruction.queries import from_memory, is_garbled
 from backtrail_reconstruction.wording import capitalised
 from backtrail_reconstruction.writer import Query, Writer
 
 _MAX_COMPARISONS = 2
 _MAX_EXTRACTS = 2
+_MIN_EXTRACT_WORDS = 12
+_ALIKE = 0.12
+"""Two abstracts with this share of their terms in common are on one subject."""
 
 
 @dataclass
@@ -114,7 +115,9 @@ class Episode:
             earlier = [*self._transcript.queries, *(other.text for other, _ in candidates)]
             if terms(query.text) and all(similarity(query.text, text) < 0.85 for text in earlier):
                 hits = await self._tools.search(query.text, self._scope, self._writer.settings.hits)
-                if self._is_fair(query, hits):
+                if not from_memory(query, hits, self._guide.names, self._transcript) and not (
+                    self._writer.invents_words and is_garbled(query, hits, self._transcript)
+                ):
                     candidates.append((query, hits))
         results = [hits for _, hits in candidates]
         chosen = self._guide.best_search(theme.name, results, not theme.sources) if results else None
@@ -128,23 +131,6 @@ class Episode:
             return False
         theme.searches, theme.results = theme.searches + 1, hits
         return True
-
-    def _is_fair(self, query: Query, hits: Sequence[Document]) -> bool:
-        """A query from memory would win by what it retrieves, and teach a student to make titles up."""
-        known, seen = self._guide.names, self._transcript.seen
-        methods = [name for hit in hits if (name := method_in_title(hit.title)) and is_coined(name)]
-        authors = [name for hit in hits for name in map(surname, hit.authors) if name in query.text.split()[1:]]
-        names = Names(
-            titles=(*known.titles, *(hit.title for hit in hits)),
-            methods=(*known.methods, *methods),
-            authors=(*known.authors, *authors),
-        )
-        text = f"{query.text}. {query.note or ''}"
-        repeats_a_title = any(
-            title_key(read.title) == title_key(query.text) for read in self._transcript.opened.values()
-        )
-        coined = [word for word in unseen_coinages(text, seen) if not word.removesuffix("s").isupper()]
-        return not (unseen_names(text, names, seen) or coined or repeats_a_title)
 
     async def _read(self, theme: _Theme, results: Sequence[Document], most: int) -> int:
         """Open up to `most` documents for a theme, and return how many were opened."""
@@ -166,8 +152,12 @@ class Episode:
         return len(chosen)
 
     def _is_on_theme(self, document: Document, theme: _Theme) -> bool:
+        """By the transcript alone, so that a note which sets a paper aside is one that a student could write."""
         text = f"{document.title} {document.text}"
-        return coverage(terms(theme.name), text) + coverage(terms(self._writer.brief.topic), text) >= 1
+        kept = (self._transcript.opened[source] for source in theme.sources)
+        return coverage(terms(theme.name), text) + coverage(terms(self._writer.brief.topic), text) >= 1 or any(
+            similarity(text, f"{source.title} {source.text}") >= _ALIKE for source in kept
+        )
 
     async def _extract(self, document: Document) -> None:
         """Ask what a source found: mostly where `open` stopped short of its end."""
@@ -177,13 +167,16 @@ class Episode:
             return
         query = self._random.choice(self._writer.wording.extract_queries)
         passage = await self._tools.extract(document.id, query, self._scope)
-        if passage.text and self._take(observations.extracted(query, passage), self._aside(self._voice.extract)):
+        if len(words(passage.text)) < _MIN_EXTRACT_WORDS:
+            return
+        if self._take(observations.extracted(query, passage), self._aside(self._voice.extract)):
             self._hold(await self._writer.result(self._transcript.steps[-1].shown[0]))
 
     async def _compare(self, theme: _Theme) -> None:
         """Compare the two sources of a theme that have most in common."""
         pairs = list(combinations((self._transcript.opened[source] for source in theme.sources), 2))
-        pair = max(pairs, key=lambda pair: len(shared_phrases(pair)), default=None)
+        task = self._transcript.task
+        pair = max(pairs, key=lambda p: (len(telling_phrases(p, task)), len(shared_phrases(p))), default=None)
         if not pair or not self._comparisons_left or not shared_phrases(pair):
             return
         if self._take(observations.compared(pair), self._aside(self._voice.compare)):
@@ -201,8 +194,10 @@ class Episode:
         return self._random.random() < self._style.reflection
 
     def _aside(self, pool: Sequence[str], theme: _Theme | None = None) -> str | None:
-        """A word on why the next call is made, as often as this candidate reflects."""
-        return self._random.choice(pool).format(theme=theme and theme.name) if self._reflects() else None
+        """A word on why the next call is made, as often as this candidate reflects, and never the same twice."""
+        aside = self._random.choice(pool).format(theme=theme and theme.name)
+        repeated = any(aside in (step.note or "") for step in self._transcript.steps)
+        return aside if self._reflects() and not repeated else None
 
     def _hold(self, note: str | None) -> None:
         if note:

@@ -16,21 +16,23 @@ from backtrail.records.document import Document
 from backtrail.text.authors import byline
 from backtrail.text.names import Mentions, unseen_coinages
 from backtrail.text.overlap import copied_share, grams, repeated_share, similarity
-from backtrail.text.phrases import shared_phrases
+from backtrail.text.phrases import shared_phrases, telling_phrases
 from backtrail.text.sentences import sentences
-from backtrail.text.support import claim_fault, claim_overlap, claim_terms
-from backtrail.text.words import STOP_WORDS, clip, one_line, words
+from backtrail.text.support import best_sentences, claim_fault, claim_overlap, claim_terms
+from backtrail.text.words import STOP_WORDS, clip, one_line, sentence_case, terms, words
 from backtrail_reconstruction.wording import capitalised
 from backtrail_reconstruction.writer import Gathered, Query, Writer
 
-_ROUNDS = 2
+_ROUNDS = 3
 _SAMPLES = 2
-_MIN_OVERLAP = 0.75
+_MIN_OVERLAP = 0.8
 _STRAY = re.compile(r"[\[\]\"“”\\$<>]|\b(?:we|our|I)\b|\b(?:al|e\.g|i\.e|vs)$|https?:", re.IGNORECASE)
 
 
 @dataclass
 class PiecewiseWriter(Writer):
+    invents_words = True
+
     _findings: dict[str, str | None] = field(default_factory=dict)
     _results: dict[str, str] = field(default_factory=dict)
     _comparisons: dict[tuple[str, str], str] = field(default_factory=dict)
@@ -68,10 +70,13 @@ class PiecewiseWriter(Writer):
 
     async def comparison(self, first: str, second: str) -> str | None:
         sources = [self.transcript.opened[first], self.transcript.opened[second]]
-        prompt = self.prompts.render("piece_comparison", sources=sources, shared=shared_phrases(sources)[:3])
+        shared = telling_phrases(sources, self.transcript.task) or shared_phrases(sources)
+        prompt = self.prompts.render("piece_comparison", sources=sources, shared=shared[:2])
         text = await self._sentence("write.comparison", prompt, sources, max_tokens=24, stop=",")
-        if not text:
+        # That two sources of one theme are both on that theme is not worth a sentence.
+        if not text or not claim_terms(text) - set(terms(self.transcript.task)):
             return None
+        text = sentence_case(re.sub(r" \([^()]*\)", "", text), sources[0].text)
         template = self.wording.pieces.comparison
         note = template.format(first=self._source(first), second=self._source(second), text=text)
         self._comparisons[first, second] = note
@@ -142,7 +147,9 @@ class PiecewiseWriter(Writer):
 def _merit(text: str, source: Document) -> float:
     """0 for a sentence that must not be used; otherwise higher for one that is faithful, short and not copied."""
     shown = f"{source.title}\n{source.text}"
-    overlap, copied = claim_overlap(text, shown), copied_share(text, grams(source.text))
+    # A sentence that needs words from all over its source is likely to have joined them wrongly.
+    passage = " ".join([source.title, *best_sentences(claim_terms(text), source.text, 3)])
+    overlap, copied = claim_overlap(text, passage), copied_share(text, grams(source.text))
     unusable = (
         overlap < _MIN_OVERLAP
         or copied > MOSTLY_COPIED
@@ -165,4 +172,4 @@ def _keywords(text: str, filler: set[str]) -> str:
         kept.pop()
     while kept and kept[0].lower() in STOP_WORDS:
         kept.pop(0)
-    return " ".join(word.lower() if word.istitle() else word for word in kept)
+    return sentence_case(" ".join(kept))

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
+from typing import ClassVar
 
 from backtrail.agent.observations import heading
 from backtrail.agent.tools import Outline
@@ -30,6 +31,9 @@ class Query:
 
 @dataclass
 class Writer(ABC):
+    invents_words: ClassVar[bool] = False
+    """Whether its queries hold nonsense often enough that each word must be vouched for."""
+
     brief: Brief
     transcript: Transcript
     style: Style

@@ -22,12 +22,16 @@ from backtrail_verification.moments import moments
 FULL_OVERLAP = 0.7
 """A faithful paraphrase keeps about this share of its source's words, so more earns nothing."""
 _PASSAGE_SENTENCES = 4
+_CLEARLY_BETTER = 0.2
 _OF_EACH = re.compile(r"^(?:both|all|each)\b", re.IGNORECASE)
 
 
 def support(overlap: float, probability: float) -> float:
-    """A product, so that neither shared words nor a judge that always agrees can carry a claim alone."""
-    return min(1.0, overlap / FULL_OVERLAP) * probability
+    """The words set the most that a claim can earn, and a judge that leans to "no" takes from that.
+
+    So a judge that always agrees cannot carry a claim, and one that is undecided does not decide.
+    """
+    return min(1.0, overlap / FULL_OVERLAP) * min(1.0, 2 * probability)
 
 
 async def ground(trajectory: Trajectory, model: Model, prompts: Prompts) -> list[Claim]:
@@ -75,6 +79,7 @@ def _checked(text: str, step: int, nearby: Sequence[str], transcript: Transcript
         *(f"{name} wrote no source cited here" for name in named_authors(plain) if not Mentions(shown).has_name(name)),
         *(f"{s.id} says nothing of this" for s, share in zip(sources, shares, strict=True) if cited and not share),
         claim_fault(plain, shown),
+        _better_source(wanted, overlap, cited, transcript),
     ]
     return Claim(
         text=text,
@@ -85,6 +90,17 @@ def _checked(text: str, step: int, nearby: Sequence[str], transcript: Transcript
         fault=next(filter(None, faults), None),
         support=0.0,
     )
+
+
+def _better_source(wanted: set[str], overlap: float, cited: Sequence[str], transcript: Transcript) -> str | None:
+    """Papers on one theme share many words, so a swapped citation shows best against the source that was meant."""
+    if not cited or overlap >= FULL_OVERLAP:
+        return None
+    for other in transcript.opened.values():
+        fit = coverage(wanted, f"{other.title} {_passage(other, wanted).text}")
+        if other.id not in cited and fit >= max(FULL_OVERLAP, overlap + _CLEARLY_BETTER):
+            return f"it describes {other.id}, which it does not cite"
+    return None
 
 
 def _passage(source: Document, wanted: set[str]) -> Document:

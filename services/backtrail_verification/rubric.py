@@ -12,6 +12,8 @@ from backtrail.text.words import terms
 from backtrail_verification.judge import CREDIT, Judge
 
 _ENOUGH_SOURCES = 3
+_DECIDED = 2 / 3
+"""A judge that is less sure than this of its "no" has said "partly"."""
 
 
 async def rubric_checks(judge: Judge, transcript: Transcript) -> list[Check]:
@@ -40,11 +42,12 @@ async def _check(item: RubricItem, judge: Judge, transcript: Transcript) -> Chec
     if share < 0.25:
         return Check(signal="rubric", name=item.id, score=0.0, detail="the draft does not touch on it")
     verdict = await judge.ask("rubric_item", description=item.description)
+    label = "partly" if verdict.label == "no" and verdict.probabilities["no"] < _DECIDED else verdict.label
     return Check(
         signal="rubric",
         name=item.id,
-        score=min(CREDIT[verdict.label], 1.0 if share >= 0.5 else 0.5),
-        detail=f"the judge says {verdict.label}; the draft has {share:.0%} of its terms",
+        score=min(CREDIT[label], 1.0 if share >= 0.5 else 0.5),
+        detail=f"the judge says {label}; the draft has {share:.0%} of its terms",
         call=verdict.call,
     )
 

@@ -14,9 +14,9 @@ class Floors(Record):
 
     rubric: Share = 0.35
     quality: Share = 0.35
-    grounding: Share = 0.5
+    grounding: Share = 0.6
     consistency: Share = 0.75
-    claim: Share = 0.3
+    claim: Share = 0.5
 
 
 class VerificationSettings(Record):

@@ -41,6 +41,9 @@ class Mentions:
         tokens = words(text)
         self._phrases.update("".join(tokens[at : at + n]) for n in range(1, 5) for at in range(len(tokens)))
 
+    def has_term(self, term: str) -> bool:
+        return term in self._vocabulary
+
     def has_name(self, name: str) -> bool:
         key = "".join(words(name))
         return key in self._phrases or f"{key}s" in self._phrases or key.removesuffix("s") in self._phrases

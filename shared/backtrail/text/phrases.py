@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from backtrail.records.document import Document
 from backtrail.text.support import claim_terms
-from backtrail.text.words import STOP_WORDS, terms
+from backtrail.text.words import STOP_WORDS, sentence_case, terms
 
 _BOILERPLATE = frozenset(
     terms(
@@ -25,7 +25,13 @@ def shared_phrases(documents: Sequence[Document]) -> list[str]:
     for key in sorted(shared, key=lambda key: -len(key) - (key in titled)):
         if not any(set(key) <= set(other) or set(other) <= set(key) for other in chosen):
             chosen.append(key)
-    return [first[key] for key in chosen]
+    return [sentence_case(first[key], documents[0].text) for key in chosen]
+
+
+def telling_phrases(documents: Sequence[Document], task: str) -> list[str]:
+    """The shared phrases that say more than the task already does."""
+    known = set(terms(task))
+    return [phrase for phrase in shared_phrases(documents) if len(set(terms(phrase)) - known) > 1]
 
 
 def _phrases(text: str) -> dict[tuple[str, ...], str]:

@@ -54,6 +54,16 @@ def title_key(title: str) -> str:
     return "".join(words(title.replace("&", " and ").replace("+", "plus")))
 
 
+def sentence_case(phrase: str, prose: str = "") -> str:
+    """Title Case undone, but for words with capitals inside them and the names that `prose` capitalises."""
+    names = set(re.findall(r"(?<=[a-z] )[A-Z][a-z]+(?= [a-z]|[,.])", prose)) - {w.title() for w in plain_words(prose)}
+    return re.sub(r"\b[A-Z][a-z]+\b", lambda word: word[0] if word[0] in names else word[0].lower(), phrase)
+
+
+def plain_words(prose: str) -> set[str]:
+    return {word for word in spelled_words(prose) if word.islower()}
+
+
 def one_line(text: str) -> str:
     return " ".join(text.split())
 

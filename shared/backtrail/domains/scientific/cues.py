@@ -27,18 +27,14 @@ def find_cues(sections: Sequence[Section], references: Sequence[Reference]) -> t
     dated = [cue for at, part in enumerate(sections) for cue in bibliography.dated(part.text, at)]
     # Beside another style of citation, `[1, 2]` is more likely an interval than a citation.
     numbered = [cue for at, part in enumerate(sections) for cue in bibliography.numbered(part.text, at)]
-    cues = keyed or (numbered if len(numbered) > sum(bool(cue.references) for cue in dated) else dated)
+    brackets = sum(len(_NUMBERS.findall(part.text)) for part in sections)
+    cues = keyed or (numbered if brackets > sum(bool(cue.references) for cue in dated) else dated)
     listed = [
         Cue(kind="listed", text=reference.title, section=0, references=(at,))
         for at, reference in enumerate(references)
         if reference.title
     ]
     return tuple(dict.fromkeys(cues or listed))
-
-
-def without_cues(text: str) -> str:
-    """The prose alone, with the citations in brackets taken out."""
-    return re.sub(r" ?(?:\[[@\d][^\[\]]*\]|\([^()]*(?:19|20)\d\d[^()]{0,8}\))", "", text)
 
 
 class _Bibliography:

@@ -9,7 +9,8 @@ from functools import cache
 
 from pylatexenc import latex2text, latexwalker
 
-from backtrail.text.words import one_line
+from backtrail.text.names import is_coined
+from backtrail.text.words import one_line, spelled_words
 
 MAX_NESTING = 40
 
@@ -19,7 +20,7 @@ _HIDDEN = re.compile(r"\\iffalse\b.*?(?:\\(?:fi|else)\b|\Z)|\\begin\{comment\}.*
 _CITE = re.compile(r"\\(?!nocite)[a-zA-Z]{0,10}[cC]ite[a-zA-Z]{0,10}\*?(?:\s*\[[^\]]{0,200}\]){0,2}\s*\{([^{}]*+)\}")
 _FLOAT = re.compile(r"\\begin\{((?:wrap)?(?:table|figure)\*?|algorithm)\}.*?(?:\\end\{\1\}|\Z)", re.S)
 _HEADING = re.compile(
-    rf"\\(?:(?:sub){{0,2}}section|[a-zA-Z]{{0,12}}(?:paragraph|title|header|heading))[a-z]{{0,8}}\*?\s*{_ARGUMENT}"
+    r"\\(?:((?:sub){0,2})section|[a-zA-Z]{0,12}(?:paragraph|title|header|heading)[a-z]{0,8})\*?\s*" + _ARGUMENT
 )
 _LINE_START = r"^(?:[ \t]|\\(?:noindent|par|[a-z]+skip)\b|\\vspace\*?\{[^{}]*+\}){0,9}"
 _RUN_IN_HEADING = re.compile(
@@ -28,7 +29,7 @@ _RUN_IN_HEADING = re.compile(
     re.MULTILINE,
 )
 _SILENT = re.compile(
-    rf"\\(?:label|vspace|hspace|TODO|todo|footnote|color|textcolor|[cC]?ref|autoref|eqref|href)\*?\s*{_ARGUMENT}"
+    rf"\\(?:nocite|label|vspace|hspace|TODO|todo|footnote|color|textcolor|[cC]?ref|autoref|eqref|href)\*?\s*{_ARGUMENT}"
     r"|\\(?:noindent|[a-z]+skip|xspace)\b|(?<=\\begin\{enumerate\*\})\[[^\]]{0,100}\]"
 )
 _ACRONYM = re.compile(r"\\[aA]c[lsf]?(p?)\{([^{}]*+)\}")
@@ -42,7 +43,9 @@ def is_latex(text: str) -> bool:
     return bool(_CITE.search(text) or _HEADING.search(text))
 
 
-def latex_to_text(source: str) -> str:
+def latex_to_text(source: str, context: str = "") -> str:
+    """A macro whose name is a word of `context`, such as the paper's title, takes that word's spelling."""
+    spellings = {word.lower(): word for word in spelled_words(context) if is_coined(word)}
     citations: list[str] = []
 
     def slot(match: re.Match[str]) -> str:
@@ -56,10 +59,12 @@ def latex_to_text(source: str) -> str:
     text = _CITE.sub(slot, text)
     # A table's cells are not prose, but what it cites is still evidence.
     text = _FLOAT.sub(lambda match: " ".join(found[0] for found in _SLOT.finditer(match[0])), text)
-    text = _RUN_IN_HEADING.sub(lambda match: _heading(match[2]), _HEADING.sub(lambda m: _heading(m[1]), text))
+    text = _HEADING.sub(lambda match: _heading(match[2], 4 if match[1] is None else 1 + len(match[1]) // 3), text)
+    text = _RUN_IN_HEADING.sub(lambda match: _heading(match[2], 5), text)
     text = _ACRONYM.sub(lambda match: match[2].upper() + ("s" if match[1] else ""), _SILENT.sub("", text))
-    paragraphs = (one_line(part) for part in re.split(r"\n\s*\n", _convert(_MACRO.sub(_spell, text))))
-    text = "\n\n".join(filter(None, paragraphs)).replace(_HEADING_MARK, "# ")
+    text = _convert(_MACRO.sub(lambda match: _spell(match, spellings), text))
+    paragraphs = (one_line(part) for part in re.split(r"\n\s*\n", text))
+    text = "\n\n".join(filter(None, paragraphs)).replace(_HEADING_MARK, "#")
     return _SLOT.sub(lambda match: citations[int(match[1])], text)
 
 
@@ -71,8 +76,8 @@ def latex_phrase(text: str) -> str:
     return one_line(_convert(re.sub(r"(?<!\\)([%&])", r"\\\1", text)))
 
 
-def _heading(title: str) -> str:
-    return f"\n\n{_HEADING_MARK}{one_line(title)}\n\n"
+def _heading(title: str, level: int) -> str:
+    return f"\n\n{_HEADING_MARK * level} {one_line(title)}\n\n"
 
 
 def _check_nesting(text: str) -> None:
@@ -83,13 +88,15 @@ def _check_nesting(text: str) -> None:
             raise ValueError(f"LaTeX is nested more than {MAX_NESTING} deep")
 
 
-def _spell(match: re.Match[str]) -> str:
+def _spell(match: re.Match[str], spellings: dict[str, str]) -> str:
     name, opening = match[1], match[3] or ""
     if name in _COMMON:
         return _COMMON[name] + opening
     parser, converter = _libraries()
     known = parser.get_macro_spec(name) or converter.latex_context.get_macro_spec(name)
-    return match[0] if known or opening or name in ("begin", "end", "em", "bf", "it", "small") else name
+    if known or opening or name in ("begin", "end", "em", "bf", "it", "small"):
+        return match[0]
+    return spellings.get(name.lower(), name)
 
 
 @cache

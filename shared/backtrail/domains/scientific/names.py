@@ -8,7 +8,7 @@ from backtrail.records.artifact import Artifact
 from backtrail.records.document import Document
 from backtrail.text.authors import surname
 from backtrail.text.names import Mentions, is_coined, method_in_title
-from backtrail.text.words import STOP_WORDS, spelled_words, words
+from backtrail.text.words import STOP_WORDS, plain_words, spelled_words, words
 
 _BEFORE_CITATION = re.compile(r"(?<![\w-])([\w+-]{2,40})\)? ?(?:\[[@\d]|\([A-Z][^()]{0,300}(?:19|20)\d\d)")
 _INTRODUCED = re.compile(
@@ -21,7 +21,7 @@ def find_names(artifact: Artifact, evidence: Sequence[Document]) -> Names:
     cited = [artifact.references[at] for cue in artifact.cues for at in cue.references]
     titles = [artifact.title, *(work.title or "" for work in cited), *(work.title for work in evidence)]
     prose = " ".join([artifact.context, re.sub(r"\[@[^\]]*\]", "", artifact.text), *(d.text for d in evidence)])
-    plain = STOP_WORDS | {word for word in spelled_words(prose) if word.islower()}
+    plain = STOP_WORDS | plain_words(prose)
 
     def is_name(text: str) -> bool:
         return any(map(is_coined, spelled_words(text))) or not plain.issuperset(words(text))

@@ -66,7 +66,7 @@ def read_papers(path: Path) -> Iterator[tuple[Place, Artifact] | BadRecord]:
 def _artifact(row: _PaperRow) -> Artifact:
     source = row.related_work.replace("\r\n", "\n")
     latex = row.related_work_format == "latex" if row.related_work_format else is_latex(source)
-    text = latex_to_text(source) if latex else source
+    text = latex_to_text(source, f"{row.title} {row.abstract}") if latex else source
     if len(words(text)) < MIN_WORDS:
         raise ValueError(f"related_work: has fewer than {MIN_WORDS} words")
     sections = split_sections(text, guess_headings=not latex)

@@ -1,11 +1,12 @@
 """Splitting a related-work section at its own headings."""
 
 import re
+from collections import Counter
 
 from backtrail.records.artifact import Section
 from backtrail.text.words import STOP_WORDS, one_line
 
-_MARKED = re.compile(r"#{1,6} (.*)")
+_MARKED = re.compile(r"(#{1,6}) (.*)")
 _NUMBER = re.compile(r"\d+(?:\.\d+)*\.? ")
 _RUN_IN = re.compile(r"(?:\*\*([^*]{3,80})\*\*|([^.:()\[\]]{3,80})[.:]) (?=\S)")
 _WHOLE = re.compile(r"(?:background and )?(?:related|prior|previous) works?|background|literature review", re.I)
@@ -14,7 +15,7 @@ _WHOLE = re.compile(r"(?:background and )?(?:related|prior|previous) works?|back
 def split_sections(text: str, guess_headings: bool) -> tuple[Section, ...]:
     """Under headings, a section runs to the next heading. With none, each paragraph is a section."""
     blocks: list[tuple[str | None, list[str]]] = [(None, [])]
-    for paragraph in _paragraphs(text):
+    for paragraph in _at_one_level(_paragraphs(text)):
         heading, body = _heading(paragraph, guess_headings)
         if heading and not _WHOLE.fullmatch(heading):
             blocks.append((heading, []))
@@ -38,9 +39,20 @@ def _paragraphs(text: str) -> list[str]:
     return [" ".join(lines) for lines in paragraphs]
 
 
+def _at_one_level(paragraphs: list[str]) -> list[str]:
+    """The themes are the headings of the highest level that has several. Lower ones become plain text."""
+    marks = [_MARKED.fullmatch(paragraph) for paragraph in paragraphs]
+    levels = Counter(len(mark[1]) for mark in marks if mark)
+    top = min((level for level, count in levels.items() if count > 1), default=6)
+    return [
+        f"({_tidy(mark[2])})" if mark and len(mark[1]) > top else paragraph
+        for paragraph, mark in zip(paragraphs, marks, strict=True)
+    ]
+
+
 def _heading(paragraph: str, guess: bool) -> tuple[str | None, str]:
     if marked := _MARKED.fullmatch(paragraph):
-        return _tidy(marked[1]), ""
+        return _tidy(marked[2]), ""
     if not guess:
         return None, paragraph.lstrip(".: ")
     if len(paragraph) <= 80 and _is_title(_tidy(paragraph)):

@@ -1,0 +1,37 @@
+"""Candidate queries that are dropped before hindsight chooses."""
+
+from collections.abc import Sequence
+
+from backtrail.agent.transcript import Transcript
+from backtrail.records.anchor import Names
+from backtrail.records.document import Document
+from backtrail.text.authors import surname
+from backtrail.text.names import is_coined, method_in_title, unseen_coinages, unseen_names
+from backtrail.text.words import plain_words, terms, title_key
+from backtrail_reconstruction.writer import Query
+
+
+def from_memory(query: Query, hits: Sequence[Document], known: Names, transcript: Transcript) -> bool:
+    """A remembered title would win by what it retrieves, and teach a student to make titles up.
+
+    The query's own hits show which of its words are names, even those that the artifact never cites.
+    """
+    text, plain = f"{query.text}. {query.note or ''}", plain_words(" ".join(hit.text for hit in hits))
+    methods = [name for hit in hits if (name := method_in_title(hit.title))]
+    authors = [surname(author) for hit in hits for author in hit.authors]
+    names = Names(
+        titles=(*known.titles, *(hit.title for hit in hits)),
+        methods=(*known.methods, *(name for name in methods if is_coined(name) and name.lower() not in plain)),
+        authors=(*known.authors, *(name for name in authors if name in text and name.lower() not in plain)),
+    )
+    # An abbreviation in capitals, such as NLP, is a word of the field.
+    coined = [word for word in unseen_coinages(text, transcript.seen) if not word.removesuffix("s").isupper()]
+    return bool(coined or unseen_names(text, names, transcript.seen))
+
+
+def is_garbled(query: Query, hits: Sequence[Document], transcript: Transcript) -> bool:
+    """Whether it just repeats a title that was read, or holds a word that neither the agent nor any hit knows."""
+    known = set(terms(" ".join(f"{hit.title} {hit.text}" for hit in hits)))
+    return any(title_key(read.title) == title_key(query.text) for read in transcript.opened.values()) or any(
+        term not in known and not transcript.seen.has_term(term) for term in terms(query.text)
+    )

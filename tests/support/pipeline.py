@@ -1,0 +1,87 @@
+"""The pipeline's parts, put together in one process without the store."""
+
+import json
+from pathlib import Path
+
+from backtrail.domains.domain import find_domain, read_artifacts
+from backtrail.llm.model import Model
+from backtrail.llm.prompts import Prompts
+from backtrail.llm.transport import Transport
+from backtrail.records.trajectory import Provenance, Status, Trajectory
+from backtrail_reconstruction import jobs as reconstruction
+from backtrail_reconstruction.anchor import induce_anchor
+from backtrail_reconstruction.candidate import Reconstructor
+from backtrail_reconstruction.evidence import recover
+from backtrail_reconstruction.settings import ReconstructionSettings
+from backtrail_reconstruction.wording import Wording
+from backtrail_tools.index import Index
+from backtrail_tools.toolbox import Toolbox
+from backtrail_verification import jobs as verification
+from backtrail_verification.settings import Floors
+from backtrail_verification.verdict import verify
+from tests.support.script import Script, ScriptedBackend
+
+ROOT = Path(__file__).parents[2]
+ARTIFACTS = ROOT / "examples/artifacts.jsonl"
+CORPUS = ROOT / "examples/corpus.jsonl"
+DOMAIN = find_domain("scientific")
+PROMPTS = Prompts(DOMAIN.prompts, reconstruction.PROMPTS, verification.PROMPTS)
+
+
+def read_jsonl(path):
+    return [json.loads(line) for line in path.read_bytes().splitlines()]
+
+
+def write_jsonl(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+    return path
+
+
+def example_artifacts():
+    return list(read_artifacts(DOMAIN, [ARTIFACTS], None))
+
+
+def toolbox(folder, rows):
+    return Toolbox(Index.of(write_jsonl(folder / "corpus.jsonl", rows), folder / "indexes"))
+
+
+class MemoryJournal:
+    def __init__(self):
+        self.replies, self.entries = {}, []
+
+    async def recall(self, key):
+        return self.replies.get(key)
+
+    async def record(self, key, purpose, request, reply):
+        self.replies[key] = reply
+        self.entries.append((purpose, request))
+
+
+def model_on(backend, **options):
+    return Model(Transport(backend, pause_seconds=0.002, **options), MemoryJournal())
+
+
+def blank_trajectory(artifact_id="a", method="retrogen", candidate=0):
+    provenance = Provenance(version="0", method=method, seed=0, candidate=candidate, model="scripted", corpus="c")
+    return Trajectory(
+        id=f"t{candidate}", artifact_id=artifact_id, domain="scientific", status=Status.PENDING, provenance=provenance
+    )
+
+
+class Pipeline:
+    def __init__(self, tools, drafting="piecewise", script=None, context_tokens=8192, **settings):
+        self.tools = tools
+        self.model = model_on(ScriptedBackend(script or Script(capable=True), context_tokens))
+        self.settings = ReconstructionSettings(**settings)
+        self.reconstructor = Reconstructor(self.model, tools, PROMPTS, Wording.load(PROMPTS), self.settings, drafting)
+
+    async def anchor(self, artifact):
+        recovery = await recover(artifact, DOMAIN, self.tools)
+        return await induce_anchor(artifact, recovery, self.model, PROMPTS, self.settings.max_themes, 0)
+
+    async def reconstruct(self, artifact, method="retrogen", candidate=0):
+        anchor = await self.anchor(artifact)
+        return await self.reconstructor.reconstruct(blank_trajectory(artifact.id, method, candidate), anchor), anchor
+
+    async def verify(self, trajectory, anchor, threshold=DOMAIN.threshold):
+        return await verify(trajectory, anchor, self.model, PROMPTS, threshold, Floors())
