@@ -15,6 +15,7 @@ from backtrail.records.trajectory import Status
 from backtrail_cli.terminal import say
 
 _LOG_SECONDS = 15
+_CALLS_FOR_A_TRAJECTORY = 30
 
 
 @asynccontextmanager
@@ -38,6 +39,8 @@ async def _watch(queue: Queue, transport: Transport) -> None:
             counts, done = await queue.batch.database.run(lambda c: (queue.batch.counts(c), queue.progress(c)))
             first = done if first is None else first
             total, elapsed, spent = counts.total(), time.monotonic() - started, transport.spent
+            # A small batch has all of its jobs running at once, so until some end, only its calls show progress.
+            done = max(done, min(0.7, first + spent.calls / (_CALLS_FOR_A_TRAJECTORY * total)))
             pace = (done - first) / max(elapsed, 1e-9)
             left = timedelta(seconds=round((1 - done) / pace)) if pace > 0 else "?"
             line = (

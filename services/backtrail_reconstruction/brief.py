@@ -39,7 +39,7 @@ class BriefWriter:
         prompt = self.prompts.render("topic", title=artifact.title, context=context)
         topic, *named = await together(
             [
-                self._name("anchor.topic", prompt, f"{artifact.title} {context}", recovery.names),
+                self._name("anchor.topic", prompt, f"{artifact.title} {context}", recovery.names, artifact.title),
                 *(self._theme(artifact, at, recovery.names) for at in sections),
             ]
         )
@@ -65,7 +65,7 @@ class BriefWriter:
         text = clip_tokens(without_citations(section.text), _SOURCE_TOKENS)
         return await self._name("anchor.theme", self.prompts.render("theme", text=text), text, names)
 
-    async def _name(self, purpose: str, prompt: Prompt, source: str, names: Names) -> str | None:
+    async def _name(self, purpose: str, prompt: Prompt, source: str, names: Names, title: str = "") -> str | None:
         """A short phrase drawn from the source. One that leaks is asked for again and, failing that, cleaned."""
         leaking = []
         for round_ in range(_ROUNDS):
@@ -80,8 +80,9 @@ class BriefWriter:
             phrases = [_phrase(_APPROACH.sub("", text), source) for text in await self.model.write(purpose, request)]
             phrases = [p for p in phrases if len(p.split()) <= _MAX_WORDS and coverage(terms(p), source) >= 0.7]
             if safe := [phrase for phrase in phrases if not _leaks(phrase, names)]:
-                # Long enough to be specific, short enough to hold no finding.
-                return min(safe, key=lambda phrase: abs(len(terms(phrase)) - 5))
+                # Not the title reworded; long enough to be specific, and short enough to hold no finding.
+                titled = set(terms(title))
+                return min(safe, key=lambda p: (len(titled.intersection(terms(p))) > 4, abs(len(terms(p)) - 5)))
             leaking += phrases
         cleaned = (_cleaned(phrase, names) for phrase in leaking)
         return next((phrase for phrase in cleaned if len(terms(phrase)) > 1), None)

@@ -12,7 +12,7 @@ from backtrail.records.document import Document, Scope
 from backtrail.records.trajectory import Action, Step
 from backtrail.text.markup import inert
 from backtrail.text.overlap import coverage, similarity
-from backtrail.text.phrases import shared_phrases, telling_phrases
+from backtrail.text.phrases import telling_phrases
 from backtrail.text.words import terms, words
 from backtrail_reconstruction.budget import Budget
 from backtrail_reconstruction.guides import Guide
@@ -175,9 +175,9 @@ class Episode:
     async def _compare(self, theme: _Theme) -> None:
         """Compare the two sources of a theme that have most in common."""
         pairs = list(combinations((self._transcript.opened[source] for source in theme.sources), 2))
-        task = self._transcript.task
-        pair = max(pairs, key=lambda p: (len(telling_phrases(p, task)), len(shared_phrases(p))), default=None)
-        if not pair or not self._comparisons_left or not shared_phrases(pair):
+        commonplace = self._transcript.commonplace()
+        pair = max(pairs, key=lambda pair: len(telling_phrases(pair, commonplace)), default=None)
+        if not pair or not self._comparisons_left or not telling_phrases(pair, commonplace):
             return
         if self._take(observations.compared(pair), self._aside(self._voice.compare)):
             self._hold(await self._writer.comparison(pair[0].id, pair[1].id))

@@ -8,6 +8,8 @@ from typing import Protocol
 from backtrail.agent.transcript import Transcript
 from backtrail.records.anchor import Anchor, Names
 from backtrail.records.document import Document
+from backtrail.text.overlap import coverage
+from backtrail.text.words import terms
 from backtrail_reconstruction.writer import Writer
 
 _DETOUR_RATE = 0.35
@@ -83,8 +85,9 @@ class Hindsight:
         if needed and not chosen:
             return others[: min(most, 2)]
         # A researcher also opens papers that come to nothing, and a student should see them set aside.
-        if chosen and others and most > 1 and self._random.random() < _DETOUR_RATE:
-            chosen = [*chosen[: max(2, most - 1)], self._random.choice(others[:5])][:most]
+        tempting = [r.id for r in results if r.id in others and coverage(terms(theme), r.title)]
+        if chosen and tempting and most > 1 and self._random.random() < _DETOUR_RATE:
+            chosen = [*chosen[: max(2, most - 1)], self._random.choice(tempting[:5])][:most]
         order = list(dict.fromkeys([*(result.id for result in results), *transcript.shown]))
         return sorted(chosen, key=order.index)
 

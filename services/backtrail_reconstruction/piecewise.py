@@ -16,10 +16,10 @@ from backtrail.records.document import Document
 from backtrail.text.authors import byline
 from backtrail.text.names import Mentions, unseen_coinages
 from backtrail.text.overlap import copied_share, grams, repeated_share, similarity
-from backtrail.text.phrases import shared_phrases, telling_phrases
+from backtrail.text.phrases import telling_phrases
 from backtrail.text.sentences import sentences
 from backtrail.text.support import best_sentences, claim_fault, claim_overlap, claim_terms
-from backtrail.text.words import STOP_WORDS, clip, one_line, sentence_case, terms, words
+from backtrail.text.words import STOP_WORDS, clip, one_line, sentence_case, words
 from backtrail_reconstruction.wording import capitalised
 from backtrail_reconstruction.writer import Gathered, Query, Writer
 
@@ -70,13 +70,14 @@ class PiecewiseWriter(Writer):
 
     async def comparison(self, first: str, second: str) -> str | None:
         sources = [self.transcript.opened[first], self.transcript.opened[second]]
-        shared = telling_phrases(sources, self.transcript.task) or shared_phrases(sources)
+        commonplace = self.transcript.commonplace()
+        shared = telling_phrases(sources, commonplace)
         prompt = self.prompts.render("piece_comparison", sources=sources, shared=shared[:2])
         text = await self._sentence("write.comparison", prompt, sources, max_tokens=24, stop=",")
         # That two sources of one theme are both on that theme is not worth a sentence.
-        if not text or not claim_terms(text) - set(terms(self.transcript.task)):
+        if not text or not claim_terms(text) - commonplace:
             return None
-        text = sentence_case(re.sub(r" \([^()]*\)", "", text), sources[0].text)
+        text = sentence_case(text, sources[0].text)
         template = self.wording.pieces.comparison
         note = template.format(first=self._source(first), second=self._source(second), text=text)
         self._comparisons[first, second] = note
@@ -129,7 +130,7 @@ class PiecewiseWriter(Writer):
     ) -> str | None:
         for _ in range(_ROUNDS):
             request = self.request(prompt, max_tokens, samples=_SAMPLES, stop=(". ", "\n", stop))
-            texts = [one_line(text).rstrip(".") for text in await self.model.write(purpose, request)]
+            texts = [_tidied(text, sources) for text in await self.model.write(purpose, request)]
             merit, best = max((min(_merit(text, source) for source in sources), text) for text in texts)
             if merit > 0:
                 return best
@@ -144,6 +145,12 @@ class PiecewiseWriter(Writer):
         return capitalised(template.format(source=self._source(document_id), text=text))
 
 
+def _tidied(text: str, sources: Sequence[Document]) -> str:
+    """Without any aside in brackets that is not the sources' own: small models invent what abbreviations mean."""
+    shown = " ".join(f"{source.title} {source.text}" for source in sources)
+    return re.sub(r" ?\([^()]*\)", lambda aside: aside[0] if aside[0] in shown else "", one_line(text)).rstrip(".")
+
+
 def _merit(text: str, source: Document) -> float:
     """0 for a sentence that must not be used; otherwise higher for one that is faithful, short and not copied."""
     shown = f"{source.title}\n{source.text}"
@@ -156,6 +163,7 @@ def _merit(text: str, source: Document) -> float:
         or len(claim_terms(text)) < 2
         or _STRAY.search(text)
         or text.count("(") != text.count(")")
+        or words(text)[0] in ("of", "in", "s")
         or text.endswith((":", ",", ";"))
         or words(text)[-1] in STOP_WORDS - {"it", "them"}
         or len(sentences(f"{text}. Next")) != 2

@@ -6,8 +6,7 @@ from contextlib import closing
 
 import pytest
 import torch
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers
-from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
+from transformers import AutoModelForCausalLM, PreTrainedTokenizerFast
 
 from backtrail.errors import CallError, ContextOverflowError, InputError
 from backtrail.llm.prompts import Prompt
@@ -15,24 +14,10 @@ from backtrail.llm.request import Request
 from backtrail_inference.attention import IMPLEMENTATION
 from backtrail_inference.engine import SmallEngine
 from backtrail_inference.weights import Weights, load_weights
+from tests.support.tiny import save_tiny
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 LONG = "A start that several prompts share, longer than one step of the engine. " * 2
-
-
-def save_tiny(folder, family):
-    vocabulary = {symbol: at for at, symbol in enumerate(sorted(pre_tokenizers.ByteLevel.alphabet()))}
-    core = Tokenizer(models.BPE(vocabulary, []))
-    core.pre_tokenizer, core.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
-    template = "{% for m in messages %}{{ m.content }}\n{% endfor %}>"
-    PreTrainedTokenizerFast(tokenizer_object=core, eos_token="<|end|>", chat_template=template).save_pretrained(folder)
-    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "head_dim": 8, "vocab_size": 257}
-    sizes |= {"num_attention_heads": 4, "num_key_value_heads": 2, "max_position_embeddings": 400}
-    window = {"sliding_window": 16} if family == "mistral" else {}
-    torch.manual_seed(0)
-    config = AutoConfig.for_model(family, eos_token_id=256, initializer_range=0.3, **sizes, **window)
-    AutoModelForCausalLM.from_config(config).save_pretrained(folder)
-    return folder
 
 
 class Tiny:

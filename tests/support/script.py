@@ -89,14 +89,18 @@ class Script:
             case "Answer":
                 return {"answer": "yes"}
         ids = re.findall(r"\[(.*?)\]", last.rpartition("\n\n")[2])
-        return {"note": f"It {paraphrase(opened[ids[0]])} [{ids[0]}]." if ids else "I will search, read and write."}
+        return {
+            "note": f"It {paraphrase(opened[ids[0]])} [{ids[0]}]."
+            if ids and ids[0] in opened
+            else "I will search, read and write."
+        }
 
     def draft(self, transcript):
         opened = opened_documents(transcript)
         outline = json.JSONDecoder().raw_decode(transcript[transcript.rindex('{"sections"') :])[0]
         return "\n\n".join(
             f"## {section['heading']}\n\n"
-            + " ".join(f"One study {paraphrase(opened[source])} [{source}]." for source in section["sources"])
+            + " ".join(f"One study {paraphrase(opened[i])} [{i}]." for i in section["sources"] if i in opened)
             for section in outline["sections"]
         )
 

@@ -1,5 +1,7 @@
 """What an agent has been told, has done and has been shown. It only grows."""
 
+from collections import Counter
+
 from backtrail.agent.formats import conversation, turn
 from backtrail.llm.request import Message
 from backtrail.llm.tokens import estimate_messages
@@ -7,6 +9,7 @@ from backtrail.records.document import Document
 from backtrail.records.trajectory import Action, CallFormat, Step
 from backtrail.text.citations import cited_ids
 from backtrail.text.names import Mentions
+from backtrail.text.words import terms
 
 
 class Transcript:
@@ -43,6 +46,11 @@ class Transcript:
     @property
     def queries(self) -> list[str]:
         return [str(step.arguments.get("query")) for step in self.steps if step.action == Action.SEARCH]
+
+    def commonplace(self) -> set[str]:
+        """The terms of the task, and those in many results' titles. They tell no source from another."""
+        counts = Counter(term for hit in self.shown.values() for term in set(terms(hit.title)))
+        return {*terms(self.task), *(term for term, count in counts.items() if count > max(2, len(self.shown) / 6))}
 
     def citations(self, text: str) -> list[str]:
         """The ids that a text cites. A bracket that a source's own text holds, such as [CLS], cites nothing."""

@@ -28,10 +28,9 @@ def shared_phrases(documents: Sequence[Document]) -> list[str]:
     return [sentence_case(first[key], documents[0].text) for key in chosen]
 
 
-def telling_phrases(documents: Sequence[Document], task: str) -> list[str]:
-    """The shared phrases that say more than the task already does."""
-    known = set(terms(task))
-    return [phrase for phrase in shared_phrases(documents) if len(set(terms(phrase)) - known) > 1]
+def telling_phrases(documents: Sequence[Document], commonplace: set[str]) -> list[str]:
+    """The shared phrases that hold a term which is not commonplace."""
+    return [phrase for phrase in shared_phrases(documents) if set(terms(phrase)) - commonplace]
 
 
 def _phrases(text: str) -> dict[tuple[str, ...], str]:

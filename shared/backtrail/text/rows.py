@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import TypeVar
 
 import orjson
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -17,7 +17,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from backtrail.errors import InputError, first_cause
 from backtrail.records.artifact import BadRecord
 
-MAX_RECORD_BYTES = 16 * 2**20
+MAX_RECORD_CHARACTERS = 16_000_000
 MAX_ARRAY_BYTES = 256 * 2**20
 _CONTROLS = re.compile("[\x00-\x08\x0e-\x1f\x7f]")
 
@@ -90,7 +90,7 @@ def _open(path: Path, unzip: bool) -> io.BufferedReader | gzip.GzipFile:
         raise InputError(f"{path}: {error.strerror}") from error
 
 
-def _array(file: IO[bytes] | gzip.GzipFile) -> list[tuple[int, object]] | None:
+def _array(file: io.BufferedReader | gzip.GzipFile) -> list[tuple[int, object]] | None:
     """The records of a file that is one JSON value, or None for JSON Lines."""
     head = file.read(4096).removeprefix(codecs.BOM_UTF8).lstrip()
     file.seek(0)
@@ -109,14 +109,16 @@ def _array(file: IO[bytes] | gzip.GzipFile) -> list[tuple[int, object]] | None:
     return list(enumerate(value if isinstance(value, list) else [value], 1))
 
 
-def _lines(file: IO[bytes] | gzip.GzipFile) -> Iterator[tuple[int, object]]:
-    for number, line in enumerate(iter(lambda: file.readline(MAX_RECORD_BYTES + 1), b""), 1):
-        if len(line) > MAX_RECORD_BYTES:
-            while line and not line.endswith(b"\n"):
-                line = file.readline(MAX_RECORD_BYTES)
-            yield number, ValueError(f"a record may hold {MAX_RECORD_BYTES >> 20} MiB")
-        elif line := line.removeprefix(codecs.BOM_UTF8).strip():
-            try:
-                yield number, orjson.loads(line)
-            except orjson.JSONDecodeError as error:
-                yield number, ValueError(f"not valid JSON in UTF-8: {error.msg} at column {error.colno}")
+def _lines(file: io.BufferedReader | gzip.GzipFile) -> Iterator[tuple[int, object]]:
+    # Bytes that are not UTF-8 come through as surrogates, which fail their own line and no other.
+    with io.TextIOWrapper(file, encoding="utf-8-sig", errors="surrogateescape") as text:
+        for number, line in enumerate(iter(lambda: text.readline(MAX_RECORD_CHARACTERS + 1), ""), 1):
+            if len(line) > MAX_RECORD_CHARACTERS:
+                while line and not line.endswith("\n"):
+                    line = text.readline(MAX_RECORD_CHARACTERS)
+                yield number, ValueError(f"a record may hold {MAX_RECORD_CHARACTERS:,} characters")
+            elif line := line.lstrip("\ufeff").strip():
+                try:
+                    yield number, orjson.loads(line)
+                except orjson.JSONDecodeError as error:
+                    yield number, ValueError(f"not valid JSON in UTF-8: {error.msg} at column {error.colno}")

@@ -42,7 +42,7 @@ def test_each_bad_line_is_named_and_the_others_go_on(tmp_path):
 
 
 def test_an_oversized_record_is_refused_alone(tmp_path, monkeypatch):
-    monkeypatch.setattr(rows, "MAX_RECORD_BYTES", 30)
+    monkeypatch.setattr(rows, "MAX_RECORD_CHARACTERS", 30)
     found = read(tmp_path, b'{"item_id": "' + b"x" * 200 + b'"}\n{"item_id": "b"}\n')
     assert (found[0][0], found[1:]) == (1, ["b"])
 
