@@ -9,6 +9,7 @@ from backtrail.store.database import Database
 from tests.support.command import Command
 from tests.support.pipeline import CORPUS, example_artifacts, read_jsonl, toolbox
 from tests.support.server import ModelServer
+from tests.support.teacher import Reader, serving
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
@@ -46,3 +47,12 @@ def database(tmp_path):
 @pytest.fixture
 def backtrail(tmp_path, server):
     return Command(tmp_path, server.url)
+
+
+@pytest.fixture(scope="session")
+def teacher_url(tmp_path_factory):
+    """A running teacher service, whose model is the scripted reader."""
+    with closing(ModelServer()) as model:
+        model.script = Reader()
+        with serving(Command(tmp_path_factory.mktemp("teacher"), model.url)) as (url, _):
+            yield url

@@ -7,24 +7,34 @@ from typing import Annotated
 
 import typer
 
+from backtrail_cli import teacher_commands
+from backtrail_cli.arguments import (
+    AsJson,
+    BaseUrl,
+    ConfigFile,
+    Corpus,
+    DomainName,
+    Inputs,
+    Limit,
+    ModelName,
+    PolicyName,
+)
 from backtrail_cli.terminal import printable, say
 
 app = typer.Typer(
-    help="Turn finished documents into verified tool-use trajectories.",
+    help="Verified trajectories from finished documents, and a teacher reward for RL groups that score zero.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
 
-Inputs = Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Files of artifacts: JSONL or JSON.")]
-DomainName = Annotated[str, typer.Option("--domain", help="The kind of artifact: scientific.")]
-Corpus = Annotated[Path | None, typer.Option(help="The documents that the agent searches: JSONL or JSON.")]
-Limit = Annotated[int | None, typer.Option(min=1, help="Read only the first N artifacts.")]
-ConfigFile = Annotated[Path | None, typer.Option("--config", help="A TOML file of settings.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON alone.")]
+app.add_typer(teacher_commands.app, name="teacher")
 
-_LOCAL_PACKAGES = {"torch", "transformers", "llguidance", "accelerate", "numpy", "huggingface_hub"}
+_EXTRAS = {
+    "local": {"torch", "transformers", "llguidance", "accelerate", "numpy", "huggingface_hub"},
+    "server": {"fastapi", "starlette", "uvicorn"},
+}
 
 
 @app.callback(invoke_without_command=True)
@@ -42,11 +52,8 @@ def run(
     domain: DomainName,
     out: Annotated[Path, typer.Option(help="The folder for the results.")],
     corpus: Corpus = None,
-    model: Annotated[str | None, typer.Option(help="The served model's name, or a Hugging Face id or folder.")] = None,
-    base_url: Annotated[
-        str | None,
-        typer.Option(help="An OpenAI-compatible server. Without one, the model runs in this process."),
-    ] = None,
+    model: ModelName = None,
+    base_url: BaseUrl = None,
     method: Annotated[str | None, typer.Option(help="retrogen (the default), or forward: no anchor.")] = None,
     candidates: Annotated[int | None, typer.Option(help="Trajectories for each artifact; 2 by default.")] = None,
     limit: Limit = None,
@@ -103,6 +110,38 @@ def inspect(
 
 
 @app.command()
+def index(
+    path: Annotated[Path, typer.Argument(help="A corpus: JSONL or JSON.")],
+    name: Annotated[str, typer.Option(help="What `--corpus` and requests will call it.")],
+    config: ConfigFile = None,
+) -> None:
+    """Index a corpus under a name."""
+    from backtrail_cli.settings import load_settings
+    from backtrail_cli.wiring import open_index
+
+    built = open_index(load_settings(config), path, name)
+    print(f"{name}: {built.manifest.documents:,} documents, version {built.version}")
+
+
+@app.command()
+def serve(
+    service: Annotated[str | None, typer.Argument(help="teacher. By default, every service.")] = None,
+    host: Annotated[str, typer.Option(help="Any but loopback needs BACKTRAIL_API_KEY.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65_535)] = 8400,
+    model: ModelName = None,
+    base_url: BaseUrl = None,
+    policy: PolicyName = None,
+    config: ConfigFile = None,
+) -> None:
+    """Serve the teacher over HTTP."""
+    import asyncio
+
+    from backtrail_cli import serve as serving
+
+    asyncio.run(serving.serve(teacher_commands.teacher_settings(config, model, base_url, policy), service, host, port))
+
+
+@app.command()
 def call(
     key: Annotated[str, typer.Argument(help="The `call` of a claim or check in a trajectory.")],
     config: ConfigFile = None,
@@ -127,9 +166,10 @@ def main() -> None:
     try:
         app()
     except ModuleNotFoundError as error:
-        extra = "local" if (error.name or "").partition(".")[0] in _LOCAL_PACKAGES else "pipeline"
-        way_round = ", or pass --base-url" if extra == "local" else " ([local] also runs a model in process)"
-        say(f"error: {error.name} is not installed; install Backtrail with its [{extra}] extra{way_round}")
+        missing = (error.name or "").partition(".")[0]
+        extra = next((extra for extra, packages in _EXTRAS.items() if missing in packages), "pipeline")
+        way_round = ", or pass --base-url" if extra == "local" else ""
+        say(f"error: {missing} is not installed; install Backtrail with its [{extra}] extra{way_round}")
         sys.exit(2)
     except OSError as error:
         say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")

@@ -18,7 +18,7 @@ from backtrail.records.summary import Summary
 from backtrail.records.trajectory import Status
 from backtrail.records.usage import Usage
 from backtrail.store.batch import Batch
-from backtrail.store.journal import BatchJournal
+from backtrail.store.journal import StoredJournal
 from backtrail.text.rows import file_digest
 from backtrail_cli import intake, results, wiring
 from backtrail_cli.folder import OutputFolder
@@ -83,7 +83,7 @@ async def run_batch(
         )
         with wiring.open_database(settings) as database, _sole_worker(settings.home, digest(options)):
             batch = Batch(database, digest(options))
-            queue, journal = Queue(batch), BatchJournal(database, batch.id)
+            queue, journal = Queue(batch), StoredJournal(database, batch.id)
             intake.load(queue, options, items)
             bad_records = batch.bad_records()
             say_bad_records(bad_records, len(bad_records))

@@ -16,10 +16,13 @@ from pydantic_settings import (
 
 from backtrail.errors import InputError, first_cause
 from backtrail.records.trajectory import Method
+from backtrail.scoring.advantages import LAMBDA
 from backtrail_reconstruction.settings import ReconstructionSettings
 from backtrail_verification.settings import VerificationSettings
 
 _PREFIX = "BACKTRAIL_"
+_READ_BY_CLIENTS = {"teacher_url", "teacher_max_unscored"}
+_TEACHER_OUTAGE_SECONDS = 15.0
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 
 
@@ -41,17 +44,35 @@ class Settings(BaseSettings):
     llm_timeout_seconds: float = Field(600, gt=0)
     llm_outage_seconds: float = Field(120, ge=0)
 
+    api_key: SecretStr | None = None
+    teacher_policy: str = "fast"
+    teacher_deadline_seconds: float = Field(300, gt=0)
+    teacher_advantage_scale: float = Field(LAMBDA, ge=0, le=1)
+    teacher_llm_base_url: str | None = Field(None, repr=False)
+    teacher_llm_model: str | None = None
+    teacher_llm_api_key: SecretStr | None = None
+
     method: Method = "retrogen"
     candidates: int = Field(2, ge=1, le=64)
     seed: int = Field(0, ge=0, lt=2**63)
     reconstruction: ReconstructionSettings = ReconstructionSettings()
     verification: VerificationSettings = VerificationSettings()
 
+    def for_teacher(self) -> "Settings":
+        """With the teacher's model as the model. Nothing about another server, its key least of all, carries over."""
+        own: dict[str, object] = {"llm_outage_seconds": min(self.llm_outage_seconds, _TEACHER_OUTAGE_SECONDS)}
+        if self.teacher_llm_base_url or self.teacher_llm_model:
+            own |= {"llm_model": self.teacher_llm_model, "llm_revision": None, "llm_context_tokens": None}
+        if self.teacher_llm_base_url:
+            own |= {"llm_base_url": self.teacher_llm_base_url, "llm_api_key": self.teacher_llm_api_key}
+        return self.model_copy(update=own)
+
 
 def load_settings(config: Path | None, **flags: object) -> Settings:
+    known = {*Settings.model_fields, *_READ_BY_CLIENTS}
     for name in os.environ:
         key = name.upper().removeprefix(_PREFIX).lower().partition("__")[0]
-        if name.upper().startswith(_PREFIX) and key not in Settings.model_fields and not key.startswith("test_"):
+        if name.upper().startswith(_PREFIX) and key not in known and not key.startswith("test_"):
             raise InputError(f"{name}: unknown setting")
     try:
         from_file = tomllib.loads(config.read_text(encoding="utf-8-sig")) if config else {}

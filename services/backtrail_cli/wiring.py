@@ -14,6 +14,7 @@ from backtrail.store.database import Database
 from backtrail_cli.settings import Settings
 from backtrail_cli.terminal import say, say_bad_records
 from backtrail_reconstruction.jobs import PROMPTS as RECONSTRUCTION_PROMPTS
+from backtrail_tools.catalogue import Catalogue
 from backtrail_tools.index import Index
 from backtrail_verification.jobs import PROMPTS as VERIFICATION_PROMPTS
 
@@ -22,8 +23,14 @@ def open_database(settings: Settings) -> closing[Database]:
     return closing(Database(_home(settings) / "backtrail.db"))
 
 
-def open_index(settings: Settings, corpus: Path) -> Index:
-    index = Index.of(corpus, _home(settings) / "indexes")
+def open_catalogue(settings: Settings) -> Catalogue:
+    return Catalogue(_home(settings) / "indexes")
+
+
+def open_index(settings: Settings, corpus: Path, name: str | None = None) -> Index:
+    """`corpus` is a file or the name of an index. With `name`, the file's index is given that name."""
+    catalogue = open_catalogue(settings)
+    index = catalogue.named_or_file(corpus) if name is None else catalogue.build(corpus, name)
     say_bad_records(index.manifest.bad_records, index.manifest.skipped)
     return index
 
@@ -40,12 +47,12 @@ def load_prompts(settings: Settings, domain: Domain) -> Prompts:
 
 
 @asynccontextmanager
-async def open_model(settings: Settings) -> AsyncIterator[Transport]:
+async def open_model(settings: Settings, slow_seconds: float | None = None) -> AsyncIterator[Transport]:
     async with _backend(settings) as backend:
         yield Transport(
             backend,
             max_in_flight=settings.llm_max_in_flight,
-            slow_seconds=settings.llm_timeout_seconds / 4,
+            slow_seconds=slow_seconds or settings.llm_timeout_seconds / 4,
             outage_seconds=settings.llm_outage_seconds,
         )
 

@@ -14,7 +14,7 @@ from backtrail.records.anchor import Brief, RubricItem
 from backtrail.records.artifact import Artifact
 from backtrail.records.base import Record
 from backtrail.text.citations import without_citations
-from backtrail.text.overlap import coverage, similarity
+from backtrail.text.overlap import copied_share, coverage, grams, similarity
 from backtrail.text.support import claim_terms
 from backtrail.text.words import one_line
 
@@ -62,7 +62,7 @@ def derived_items(brief: Brief, theme_sources: Sequence[tuple[str, ...]]) -> lis
 
 
 async def model_items(artifact: Artifact, brief: Brief, model: Model, prompts: Prompts) -> list[RubricItem]:
-    """Only items that are about this artifact count: a small model's are often boilerplate."""
+    """Only items that are about this artifact count: a small model's are often boilerplate, or its sentences copied."""
     text = clip_tokens(without_citations(artifact.text), min(4000, model.info.context_tokens // 8))
     request = Request.of(prompts.render("rubric", text=text, topic=brief.topic), max_tokens=160)
     try:
@@ -76,6 +76,7 @@ async def model_items(artifact: Artifact, brief: Brief, model: Model, prompts: P
         if (
             3 < len(wanted) < 30
             and coverage(wanted, text) >= 0.5
+            and copied_share(description, grams(text)) <= 0.5
             and all(similarity(description, other.description) < 0.7 for other in items)
         ):
             items.append(RubricItem(id=f"model-{len(items) + 1}", category=item.category, description=description))

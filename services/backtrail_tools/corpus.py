@@ -18,6 +18,7 @@ class _DocumentRow(Row):
     id: str = Field(max_length=200, validation_alias=AliasChoices("id", "_id"))
     title: str = Field("", max_length=2000)
     text: str = Field(validation_alias=AliasChoices("text", "abstract", "contents"))
+    contents: str = ""
     authors: str | list[str] = Field("", validation_alias=AliasChoices("authors", "author"))
     date: PartialDate = Field(None, validation_alias=AliasChoices("date", "published", "year"))
 
@@ -39,10 +40,15 @@ def read_corpus(path: Path) -> Iterator[Document | BadRecord]:
         if lines.setdefault(row.id, place.line) != place.line:
             yield place.bad(f"id {row.id!r} is already used at line {lines[row.id]}")
             continue
+        title, text = row.title, row.text
+        # Search-R1's corpora have no title key: the title is the first line of `contents`, in quotes.
+        if not title and text == row.contents and "\n" in text:
+            title, _, text = text.partition("\n")
+            title = title.strip().removeprefix('"').removesuffix('"')
         yield Document(
             id=row.id,
-            title=one_line(row.title),
-            text=one_line(row.text),
+            title=one_line(title),
+            text=one_line(text),
             authors=parse_authors(row.authors),
             date=row.date,
         )

@@ -91,6 +91,12 @@ class Index:
             yield from (self._load(address) for _, address in hits)
             offset, size = offset + size, size * 2
 
+    def with_all_words(self, text: str) -> list[Document]:
+        """The best few documents that hold every one of the text's first words."""
+        wanted = list(dict.fromkeys(self._analyzer.analyze(text[:1000])))[:MAX_QUERY_TERMS]
+        query = Query.boolean_query([(Occur.Must, self._term("content", term)) for term in wanted])
+        return [self._load(address) for _, address in self._searcher.search(query, 20, count=False).hits]
+
     def with_id(self, document_id: str) -> Document | None:
         return next(iter(self._exact("id", document_id)), None)
 

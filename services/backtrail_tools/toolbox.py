@@ -1,7 +1,7 @@
 """The agent's tools over one index. Every document passes the scope before anything is cut to a top k."""
 
 import asyncio
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
 
@@ -11,9 +11,10 @@ from backtrail.records.document import Document, Scope
 from backtrail.text.copies import Screen
 from backtrail.text.sentences import sentences
 from backtrail.text.support import best_sentences
-from backtrail.text.words import clip, terms
+from backtrail.text.words import clip, terms, title_key, words
 from backtrail_tools.index import Index
 
+MIN_PASSAGE_WORDS = 8
 SNIPPET_CHARACTERS = 160
 EXTRACT_SENTENCES = 2
 EXTRACT_CHARACTERS = 600
@@ -44,6 +45,21 @@ class Toolbox:
 
     async def lookup(self, title: str, scope: Scope) -> list[Document]:
         return await asyncio.to_thread(self._lookup, title, scope)
+
+    async def holds(self, passages: Sequence[tuple[str, str]]) -> list[bool]:
+        return await asyncio.to_thread(lambda: [self._holds(title, text) for title, text in passages])
+
+    def _holds(self, title: str, text: str) -> bool:
+        """A trainer may cut a passage short, even inside a word. A scrap of one could be made to say anything."""
+        quoted = words(text)
+        run = f" {' '.join(quoted)}"
+        for document in self._index.with_all_words(text.rpartition(" ")[0] or text):
+            body = f" {' '.join(words(document.text))}"
+            whole = body if title else f" {' '.join(words(document.title))}{body}"
+            titled = not title or title_key(title) == title_key(document.title)
+            if titled and (run in (body, whole) or (len(quoted) >= MIN_PASSAGE_WORDS and run in whole)):
+                return True
+        return False
 
     def _search(self, query: str, scope: Scope, top_k: int) -> list[Document]:
         ranked = self._index.ranked(query, "content", scope.not_after, top_k + 2)

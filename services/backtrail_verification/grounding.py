@@ -23,6 +23,8 @@ FULL_OVERLAP = 0.7
 """A faithful paraphrase keeps about this share of its source's words, so more earns nothing."""
 _PASSAGE_SENTENCES = 4
 _CLEARLY_BETTER = 0.2
+_SUBSTANTIAL_TERMS = 5
+_STRAY_OVERLAP = 0.25
 _OF_EACH = re.compile(r"^(?:both|all|each)\b", re.IGNORECASE)
 
 
@@ -80,6 +82,7 @@ def _checked(text: str, step: int, nearby: Sequence[str], transcript: Transcript
         *(f"{s.id} says nothing of this" for s, share in zip(sources, shares, strict=True) if cited and not share),
         claim_fault(plain, shown),
         _better_source(wanted, overlap, cited, transcript),
+        "no source speaks of this" if len(wanted) >= _SUBSTANTIAL_TERMS and overlap < _STRAY_OVERLAP else None,
     ]
     return Claim(
         text=text,

@@ -1,5 +1,7 @@
 """Errors, typed by whose move it is. Each message is one line that a user can act on."""
 
+from collections.abc import Sequence
+
 from pydantic import ValidationError
 
 
@@ -9,6 +11,10 @@ class BacktrailError(Exception):
 
 class InputError(BacktrailError):
     """A path, setting, model name or URL is wrong. Trying again cannot help."""
+
+
+class NoServerError(InputError):
+    """Nothing answers at the model's URL. It is wrong, or the server is not up yet."""
 
 
 class ModelOutageError(BacktrailError):
@@ -39,10 +45,17 @@ class ToolError(BacktrailError):
     """A tool could not serve a call."""
 
 
+class ServiceError(BacktrailError):
+    """One of our own services gave no usable reply."""
+
+
 def first_cause(error: ValidationError) -> str:
     """Pydantic's report as one line that names the field."""
     detail = error.errors(include_url=False)[0]
-    field = ".".join(map(str, detail["loc"]))
-    cause = "unknown key" if detail["type"] == "extra_forbidden" else detail["msg"]
-    cause = cause.removeprefix("Value error, ")
-    return f"{field}: {cause}" if field else cause
+    return ": ".join(filter(None, describe(detail["loc"], detail["type"], detail["msg"])))
+
+
+def describe(location: Sequence[object], kind: str, message: str) -> tuple[str, str]:
+    """The field and the cause of one validation error."""
+    cause = "unknown key" if kind == "extra_forbidden" else message.removeprefix("Value error, ")
+    return ".".join(map(str, location)).encode(errors="replace").decode()[:200], cause

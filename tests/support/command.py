@@ -19,14 +19,14 @@ class Command:
         self.environment = {name: value for name, value in os.environ.items() if not name.startswith("BACKTRAIL_")}
         self.environment["BACKTRAIL_HOME"] = str(folder / "home")
 
-    def __call__(self, *arguments, **variables):
+    def __call__(self, *arguments, timeout=300, **variables):
         return subprocess.run(
             [BACKTRAIL, *map(str, arguments)],
             env=self.environment | variables,
             cwd=self.folder,
             capture_output=True,
             text=True,
-            timeout=300,
+            timeout=timeout,
         )
 
     def run_arguments(self, *more, artifacts=ARTIFACTS, corpus=CORPUS):

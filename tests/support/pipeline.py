@@ -56,6 +56,10 @@ class MemoryJournal:
         self.replies[key] = reply
         self.entries.append((purpose, request))
 
+    async def forget(self, keys):
+        for key in keys:
+            self.replies.pop(key, None)
+
 
 def model_on(backend, **options):
     return Model(Transport(backend, pause_seconds=0.002, **options), MemoryJournal())

@@ -37,7 +37,7 @@ class Script:
         self.agreement = agreement
         self.queries = list(queries)
 
-    def first_token(self):
+    def first_token(self, messages):
         return [("Yes", math.log(self.agreement)), ("No", math.log(1 - self.agreement))]
 
     def text(self, messages, prefill, schema, sample):
@@ -124,7 +124,7 @@ class ScriptedBackend:
             Choice(
                 text=self.script.text(messages, request.prefill, request.json_schema, sample),
                 finish="stop",
-                first_token=self.script.first_token() if request.top_logprobs else (),
+                first_token=self.script.first_token(messages) if request.top_logprobs else (),
             )
             for sample in range(request.samples)
         ]

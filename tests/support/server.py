@@ -69,4 +69,4 @@ class ModelServer:
         prefill = messages.pop()["content"] if messages[-1]["role"] == "assistant" else ""
         schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
         texts = [self.script.text(messages, prefill, schema, sample) for sample in range(body["n"])]
-        return completion(*texts, top=self.script.first_token() if body.get("logprobs") else None)
+        return completion(*texts, top=self.script.first_token(messages) if body.get("logprobs") else None)

@@ -42,8 +42,9 @@ async def test_each_claim_is_stored_with_a_passage_of_its_source_and_the_call_be
         lambda a, b: f"It predicts rainfall from satellite pictures [{a.id}].",
         lambda a, b: f"Both {paraphrase(a.text)} [{a.id}, {b.id}].",
         lambda a, b: "These systems serve 900 million users.",
+        lambda a, b: "Farmers predict rainfall from satellite pictures.",
     ],
-    ids=["swapped citation", "changed figure", "negated", "invented", "true of one only", "uncited figure"],
+    ids=["swapped citation", "changed figure", "negated", "invented", "true of one only", "uncited figure", "uncited"],
 )
 async def test_one_false_claim_sinks_a_trace_even_if_the_judge_agrees(pipeline, sound, sentence):
     trajectory, anchor = sound
@@ -78,7 +79,7 @@ async def test_a_draft_that_ignores_its_outline_loses_consistency_and_rubric(pip
 
 async def test_a_failed_judge_gives_no_score(tools, sound):
     class Broken(Script):
-        def first_token(self):
+        def first_token(self, messages):
             raise CallError("down")
 
     with pytest.raises(CallError):

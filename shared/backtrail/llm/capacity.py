@@ -25,18 +25,18 @@ class Capacity:
         self._outcomes = self._strained = 0
         self._full = self._found = False
 
-    async def __aenter__(self) -> None:
+    async def acquire(self, urgent: bool = False) -> None:
         turn: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._waiting.append(turn)
+        (self._waiting.appendleft if urgent else self._waiting.append)(turn)
         self._admit()
         try:
             await turn
         except asyncio.CancelledError:
             if not turn.cancelled():
-                await self.__aexit__()
+                self.release()
             raise
 
-    async def __aexit__(self, *_: object) -> None:
+    def release(self) -> None:
         self._in_flight -= 1
         self._admit()
 

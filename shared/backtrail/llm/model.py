@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Callable, Coroutine, Iterable, Sequence
+from collections.abc import Callable, Collection, Coroutine, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar
 
@@ -12,9 +12,11 @@ from backtrail.errors import ContextOverflowError, InvalidReplyError, RefusedErr
 from backtrail.llm import shapes
 from backtrail.llm.prompts import Prompt
 from backtrail.llm.request import Choice, ModelInfo, Reply, Request
-from backtrail.llm.tokens import estimate_messages, estimate_tokens
+from backtrail.llm.sharing import Shared
+from backtrail.llm.tokens import MESSAGE_TOKENS, estimate_messages, estimate_tokens, fits
 from backtrail.llm.transport import Transport
 from backtrail.records.base import digest, seed_from
+from backtrail.records.usage import Usage
 
 T = TypeVar("T")
 ShapeT = TypeVar("ShapeT", bound=BaseModel)
@@ -27,6 +29,17 @@ class Journal(Protocol):
     async def recall(self, key: str) -> Reply | None: ...
 
     async def record(self, key: str, purpose: str, request: Request, reply: Reply) -> None: ...
+
+    async def forget(self, keys: Collection[str]) -> None: ...
+
+
+@dataclass
+class Meter:
+    """What one piece of work asked of the model."""
+
+    keys: list[str] = field(default_factory=list)
+    spent: Usage = field(default_factory=Usage)
+    """The calls among them that neither the journal nor other work had answered."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +67,10 @@ class Model:
     transport: Transport
     journal: Journal
     attempts: int = ATTEMPTS
-    _in_flight: dict[str, asyncio.Task[Reply]] = field(default_factory=dict)
+    urgent: bool = False
+    """Go ahead of waiting calls, as a call should whose prefix the server has only just cached."""
+    meter: Meter | None = None
+    _in_flight: Shared[Reply] = field(default_factory=Shared)
 
     @property
     def info(self) -> ModelInfo:
@@ -67,6 +83,10 @@ class Model:
     async def write(self, purpose: str, request: Request) -> list[str]:
         """The samples that ended by themselves; at least one."""
         return [text for text, _ in await self._ask(purpose, request, _not_blank)]
+
+    async def sample(self, purpose: str, request: Request) -> Choice:
+        """One reply as it came, for a caller that has its own rule for one that is cut off."""
+        return (await self._call(purpose, request))[0].choices[0]
 
     async def structured(self, purpose: str, request: Request, shape: type[ShapeT]) -> list[ShapeT]:
         """The samples that are valid JSON of that shape; at least one."""
@@ -125,28 +145,32 @@ class Model:
         ]
 
     async def _call(self, purpose: str, request: Request) -> tuple[Reply, str]:
-        # One server cuts an over-long budget silently and another refuses it, so it is cut here for both.
-        needed = estimate_messages(request.messages) + estimate_tokens(request.prefill)
-        room = self.info.context_tokens - needed
-        if room < 1:
-            raise ContextOverflowError(
-                f"{purpose}: a prompt of about {needed} tokens does not fit a context of {self.info.context_tokens}"
-            )
-        if room < request.max_tokens:
-            request = request.model_copy(update={"max_tokens": room})
+        request = self._fitted(purpose, request)
         key = digest(self.info.identity, request)
-        if key not in self._in_flight:
-            self._in_flight[key] = asyncio.create_task(self._fetch(key, purpose, request))
-        return await self._in_flight[key], key
+        if self.meter:
+            self.meter.keys.append(key)
+        return await self._in_flight.result(key, lambda: self._fetch(key, purpose, request)), key
+
+    def _fitted(self, purpose: str, request: Request) -> Request:
+        """One server cuts an over-long budget silently and another refuses it, so it is cut here for both."""
+        context = self.info.context_tokens
+        texts = [request.prefill, *(message.content for message in request.messages)]
+        if fits(texts, context - request.max_tokens - MESSAGE_TOKENS * len(request.messages)):
+            return request
+        needed = estimate_messages(request.messages) + estimate_tokens(request.prefill)
+        if needed >= context:
+            raise ContextOverflowError(
+                f"{purpose}: a prompt of about {needed} tokens does not fit a context of {context}"
+            )
+        return request.model_copy(update={"max_tokens": context - needed})
 
     async def _fetch(self, key: str, purpose: str, request: Request) -> Reply:
-        try:
-            if (reply := await self.journal.recall(key)) is None:
-                reply = await self.transport.send(request)
-                await self.journal.record(key, purpose, request, reply)
-            return reply
-        finally:
-            del self._in_flight[key]
+        if (reply := await self.journal.recall(key)) is None:
+            reply = await self.transport.send(request, self.urgent)
+            if self.meter:
+                self.meter.spent += reply.usage
+            await self.journal.record(key, purpose, request, reply)
+        return reply
 
 
 def _not_blank(text: str) -> str:

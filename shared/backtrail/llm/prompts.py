@@ -1,12 +1,12 @@
 """Prompt templates. Whatever is put into one stays text."""
 
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from jinja2 import FileSystemLoader, StrictUndefined, TemplateError
+from jinja2 import ChoiceLoader, DictLoader, FileSystemLoader, StrictUndefined, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
 
 from backtrail.errors import InputError
@@ -22,9 +22,9 @@ class Prompt:
 
 
 class Prompts:
-    def __init__(self, *folders: Path) -> None:
-        """Of two files with one name, the one in the earlier folder is used."""
-        self._loader = FileSystemLoader(folders)
+    def __init__(self, *sources: Path | Mapping[str, str]) -> None:
+        """Each source is a folder, or texts by file name. Of two files with one name, the earlier is used."""
+        self._loader = ChoiceLoader([FileSystemLoader(s) if isinstance(s, Path) else DictLoader(s) for s in sources])
         self._environment = SandboxedEnvironment(
             loader=self._loader,
             undefined=StrictUndefined,

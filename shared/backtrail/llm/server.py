@@ -10,7 +10,7 @@ import orjson
 from pydantic import AliasPath, BaseModel, Field, ValidationError
 from yarl import URL
 
-from backtrail.errors import ContextOverflowError, InputError, RefusedError, first_cause
+from backtrail.errors import ContextOverflowError, InputError, NoServerError, RefusedError, first_cause
 from backtrail.llm.dialects import DIALECTS, Dialect, decode, encode
 from backtrail.llm.request import (
     ModelInfo,
@@ -110,14 +110,14 @@ class Server:
             async with self._session.get(url, timeout=timeout, allow_redirects=False) as response:
                 return response, await response.read()
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise InputError(f"cannot reach a model server at {self._shown} ({type(error).__name__})") from error
+            raise NoServerError(f"cannot reach a model server at {self._shown} ({type(error).__name__})") from error
 
     async def _cards(self) -> list[_Card]:
         response, content = await self._get(self._base / "models")
         if response.status in (404, 405, 501) and self._endpoint.model:
             return [_Card(id=self._endpoint.model)]
         if response.status != 200:
-            raise InputError(str(self._failure(response, content)))
+            raise (NoServerError if response.status >= 500 else InputError)(str(self._failure(response, content)))
         try:
             return _Cards.model_validate_json(content).data
         except ValidationError as error:

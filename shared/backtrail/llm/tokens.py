@@ -1,7 +1,7 @@
 """Token counts without a tokenizer, so that a budget costs no call and is the same on every server."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from backtrail.llm.request import Message
 
@@ -16,6 +16,11 @@ def estimate_tokens(text: str) -> int:
 
 def estimate_messages(messages: Iterable[Message]) -> int:
     return sum(estimate_tokens(message.content) + MESSAGE_TOKENS for message in messages)
+
+
+def fits(texts: Sequence[str], tokens: int) -> bool:
+    """No estimate exceeds a text's bytes, so short texts are not estimated at all."""
+    return sum(len(text.encode()) for text in texts) <= tokens or sum(map(estimate_tokens, texts)) <= tokens
 
 
 def clip_tokens(text: str, tokens: int) -> str:

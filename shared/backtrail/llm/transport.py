@@ -43,12 +43,12 @@ class Transport:
         self._last_reply = 0.0
         self._jitter = random.Random()
 
-    async def send(self, request: Request) -> Reply:
+    async def send(self, request: Request, urgent: bool = False) -> Reply:
         """A request that the server fails is given up after a few tries; a busy or absent server is waited for."""
         failures, pause, turned_away = 0, self._pause_seconds, None
         while True:
             try:
-                return await self._attempt(request)
+                return await self._attempt(request, urgent)
             except (OverloadError, UnreachableError) as error:
                 turned_away = turned_away or time.monotonic()
                 if time.monotonic() - max(turned_away, self._last_reply) > self._outage_seconds:
@@ -63,16 +63,19 @@ class Transport:
             await asyncio.sleep(min(asked, self._outage_seconds) + self._jitter.uniform(0, pause))
             pause = min(2 * pause, MAX_PAUSE_SECONDS)
 
-    async def _attempt(self, request: Request) -> Reply:
-        async with self.capacity:
-            started = time.monotonic()
-            try:
-                reply = await self._backend.complete(request)
-            except (OverloadError, SlowError):
-                self.capacity.observe(strained=True)
-                raise
+    async def _attempt(self, request: Request, urgent: bool) -> Reply:
+        await self.capacity.acquire(urgent)
+        started = time.monotonic()
+        try:
+            reply = await self._backend.complete(request)
+        except (OverloadError, SlowError):
+            self.capacity.observe(strained=True)
+            raise
+        else:
             self._last_reply = time.monotonic()
             self.capacity.observe(strained=self._last_reply - started > self._slow_seconds)
+        finally:
+            self.capacity.release()
         self.spent += reply.usage
         if any(choice.finish == "aborted" for choice in reply.choices):
             raise TransientError("the server aborted the generation")

@@ -104,3 +104,12 @@ batch_calls = Table(
     _batch_id(),
     Column("key", String(32), ForeignKey("calls.key"), primary_key=True),
 )
+
+teacher_groups = Table(
+    "teacher_groups",
+    metadata,
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("created_at", Double, nullable=False),
+    Column("policy", String(128), nullable=False),
+    Column("record", Text, nullable=False),
+)

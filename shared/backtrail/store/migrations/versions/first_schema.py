@@ -1,4 +1,4 @@
-"""Batches, jobs, trajectories and the call journal."""
+"""Batches, jobs, trajectories, the call journal and the teacher's audit log."""
 
 from typing import Any
 
@@ -60,3 +60,10 @@ def upgrade() -> None:
     )
     key = sa.Column("key", sa.String(32), sa.ForeignKey("calls.key"), primary_key=True)
     op.create_table("batch_calls", _batch_id(), key)
+    op.create_table(
+        "teacher_groups",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+        *_required(sa.Double(), "created_at"),
+        *_required(sa.String(128), "policy"),
+        *_required(sa.Text(), "record"),
+    )

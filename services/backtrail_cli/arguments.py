@@ -1,0 +1,20 @@
+"""Arguments that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Inputs = Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Files of artifacts: JSONL or JSON.")]
+DomainName = Annotated[str, typer.Option("--domain", help="The kind of artifact: scientific.")]
+Corpus = Annotated[Path | None, typer.Option(help="The documents to search: a JSONL or JSON file, or an index's name.")]
+Limit = Annotated[int | None, typer.Option(min=1, help="Read only the first N artifacts.")]
+ConfigFile = Annotated[Path | None, typer.Option("--config", help="A TOML file of settings.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON alone.")]
+ModelName = Annotated[
+    str | None, typer.Option("--model", help="The served model's name, or a Hugging Face id or folder.")
+]
+BaseUrl = Annotated[
+    str | None, typer.Option(help="An OpenAI-compatible server. Without one, the model runs in this process.")
+]
+PolicyName = Annotated[str | None, typer.Option("--policy", help="fast (the default), paper, NAME@HASH or a file.")]

@@ -1,0 +1,1 @@
+"""EviBack: an evidence-bound teacher reward for groups in which every rollout failed."""

@@ -1,0 +1,74 @@
+"""The teacher's HTTP routes. They answer directly, off any queue, since a training step is waiting."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Body, FastAPI, Query
+
+from backtrail.records.base import Record
+from backtrail.records.teacher import (
+    MAX_BODY_BYTES,
+    AuditRecord,
+    GroupsReply,
+    GroupsRequest,
+    RolloutReply,
+    RolloutRequest,
+)
+from backtrail.web.app import Health, create_app
+from backtrail_teacher.policy import Policies, Policy
+from backtrail_teacher.service import TeacherService
+
+_QUESTION = {"question": "Into which sea does the Danube flow?", "references": ["Black Sea"]}
+_ROLLOUT = {"evidence": ["The Danube flows into the Black Sea."], "answer": "the Adriatic"}
+_GROUPS = {"groups": [{"id": "q1", **_QUESTION, "rollouts": [_ROLLOUT, {"evidence": [], "answer": "the Baltic"}]}]}
+
+Limit = Annotated[int, Query(ge=1, le=200)]
+Cursor = Annotated[int | None, Query(ge=0, lt=2**63, description="The `next_cursor` of the page before.")]
+
+
+class PolicyEntry(Record):
+    id: str
+    in_use: bool
+    policy: Policy
+
+
+class PolicyPage(Record):
+    items: list[PolicyEntry]
+    next_cursor: int | None
+
+
+class AuditPage(Record):
+    items: list[AuditRecord]
+    next_cursor: int | None
+
+
+def teacher_app(service: TeacherService, policies: Policies, api_key: str | None) -> FastAPI:
+    routes, readiness = APIRouter(prefix="/v1/teacher"), service.readiness
+
+    @routes.post("/groups")
+    async def score_groups(request: Annotated[GroupsRequest, Body(examples=[_GROUPS])]) -> GroupsReply:
+        """Rewards and final advantages. If the model fails, this still answers 200, with unscored rollouts."""
+        return await service.score_groups(request)
+
+    @routes.post("/rollouts")
+    async def score_rollout(
+        request: Annotated[RolloutRequest, Body(examples=[{**_QUESTION, "rollout": _ROLLOUT}])],
+    ) -> RolloutReply:
+        """One rollout's reward, for a trainer that cannot see a group: 1 for an exact match, else the teacher's."""
+        return await service.score_rollout(request)
+
+    @routes.get("/policies")
+    def list_policies(cursor: Cursor = None, limit: Limit = 50) -> PolicyPage:
+        found, start = policies.all(), cursor or 0
+        items = [PolicyEntry(id=p.id, in_use=p == readiness.policy, policy=p) for p in found[start : start + limit]]
+        return PolicyPage(items=items, next_cursor=start + limit if start + limit < len(found) else None)
+
+    @routes.get("/audit")
+    async def list_audit(cursor: Cursor = None, limit: Limit = 50) -> AuditPage:
+        """Scored groups, the newest first."""
+        page = await service.audit.page(cursor, limit)
+        return AuditPage(items=[record for _, record in page], next_cursor=page[-1][0] if len(page) == limit else None)
+
+    def health() -> Health:
+        return Health(ready=not readiness.preparing, problem=readiness.problem)
+
+    return create_app("Backtrail teacher", routes, health, service.metrics.registry, api_key, MAX_BODY_BYTES)

@@ -1,0 +1,28 @@
+"""One piece of work for all who ask for it at the same time."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable, Coroutine
+from typing import Any, Generic, TypeVar
+
+T = TypeVar("T")
+
+
+class Shared(Generic[T]):
+    def __init__(self) -> None:
+        self._tasks: dict[str, asyncio.Task[T]] = {}
+        self._waiters: Counter[str] = Counter()
+
+    async def result(self, key: str, start: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        """A waiter that gives up leaves the work to the others. It is cancelled when the last one does."""
+        if key not in self._tasks:
+            self._tasks[key] = asyncio.create_task(start())
+        task = self._tasks[key]
+        self._waiters[key] += 1
+        try:
+            return await asyncio.shield(task)
+        finally:
+            self._waiters[key] -= 1
+            if not self._waiters[key]:
+                del self._waiters[key], self._tasks[key]
+                task.cancel()

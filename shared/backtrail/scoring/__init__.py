@@ -1,0 +1,1 @@
+"""Exact match, token F1 and EviBack's equations: pure functions."""

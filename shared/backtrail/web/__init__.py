@@ -1,0 +1,1 @@
+"""What every HTTP service has: guards, JSON errors, health and metrics."""
