@@ -1,7 +1,9 @@
 """`backtrail serve`: a service over HTTP."""
 
+import asyncio
 import logging
 import socket
+from contextlib import suppress
 
 import uvicorn
 
@@ -12,6 +14,7 @@ from backtrail_cli.teacher import open_teacher
 from backtrail_teacher.routes import teacher_app
 
 logger = logging.getLogger(__name__)
+_CALIBRATION_WAIT_SECONDS = 20
 
 
 async def serve(settings: Settings, service: str | None, host: str, port: int) -> None:
@@ -29,12 +32,10 @@ async def serve(settings: Settings, service: str | None, host: str, port: int) -
     with listener:
         async with open_teacher(settings) as teacher:
             readiness = teacher.service.readiness
-            try:
-                await readiness.model()
             # Groups with a hit need no model, and the model may simply be slower to start than we are.
-            except NoServerError as error:
-                readiness.problem = str(error)
-            readiness.start()
+            with suppress(NoServerError):
+                await readiness.model()
+            await asyncio.wait([readiness.start()], timeout=_CALIBRATION_WAIT_SECONDS)
             logger.info("The teacher is at http://%s:%d", host, listener.getsockname()[1])
             app = teacher_app(teacher.service, teacher.policies, api_key)
             config = uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=10)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f]")
-_SHOWN_BAD_RECORDS = 20
+SHOWN_BAD_RECORDS = 20
 
 
 def printable(text: object) -> str:
@@ -18,7 +18,7 @@ def say(text: object) -> None:
 
 
 def say_bad_records(records: Sequence[object], total: int) -> None:
-    for record in records[:_SHOWN_BAD_RECORDS]:
+    for record in records[:SHOWN_BAD_RECORDS]:
         say(f"skipped {record}")
-    if total > _SHOWN_BAD_RECORDS:
-        say(f"skipped {total - _SHOWN_BAD_RECORDS} more records")
+    if total > SHOWN_BAD_RECORDS:
+        say(f"skipped {total - SHOWN_BAD_RECORDS} more records")

@@ -9,10 +9,14 @@ from pathlib import Path
 from backtrail.errors import InputError
 from backtrail.llm.model import together
 from backtrail_teacher.policy import Calibration, Policy
+from backtrail_teacher.stages import blend
 from backtrail_teacher.verdicts import Examiner, Verdict
 
 BUILT_IN = "built-in cases"
 MIN_CASES_OF_EACH = 5
+NEAR_CHANCE = 0.65
+_WORD_WEIGHTS = (0.25, 0.5, 0.75)
+_CLEAR_GAIN = 0.05
 
 
 @dataclass(frozen=True, order=True)
@@ -34,23 +38,37 @@ def built_in_cases() -> list[Case]:
 
 
 async def calibrate(examiner: Examiner, cases: Sequence[Case], source: str) -> Policy:
+    """A model that is near chance on the user's rollouts gets help from the question's words, if that clearly pays."""
     lacking = sum(case.insufficient for case in cases)
     if min(lacking, len(cases) - lacking) < MIN_CASES_OF_EACH:
         raise InputError(
             f"calibration needs {MIN_CASES_OF_EACH} rollouts whose evidence holds a reference and as many whose"
             f" evidence does not; there are {len(cases) - lacking} and {lacking}"
         )
-    judged = await together(examiner.sufficiency(Verdict(), case.question, case.passages) for case in cases)
-    scores = [(result.p_insufficient, case.insufficient) for (_, result), case in zip(judged, cases, strict=True)]
+    alone = Examiner(examiner.model, examiner.policy.model_copy(update={"word_weight": 0.0}))
+    judged = await together(alone.sufficiency(Verdict(), case.question, case.passages) for case in cases)
+    signals = [(result.p_insufficient, reading.missing_words()) for reading, result in judged]
+
+    def blended(weight: float) -> Scores:
+        return [(blend(*pair, weight), case.insufficient) for pair, case in zip(signals, cases, strict=True)]
+
+    # The built-in cases say nothing of how far words can be trusted on real rollouts.
+    model_auc, weight = auc(blended(0)), max(_WORD_WEIGHTS, key=lambda w: auc(blended(w)))
+    if source == BUILT_IN or model_auc >= NEAR_CHANCE or auc(blended(weight)) < model_auc + _CLEAR_GAIN:
+        weight = 0.0
+    scores = blended(weight)
     threshold = best_threshold(scores)
     calibration = Calibration(
         model=examiner.model.info.identity,
         source=source,
         cases=len(cases),
+        model_auc=round(model_auc, 4),
         auc=round(auc(scores), 4),
         balanced_accuracy=round(balanced_accuracy(scores, threshold), 4),
     )
-    return examiner.policy.model_copy(update={"threshold": threshold, "calibration": calibration})
+    return examiner.policy.model_copy(
+        update={"threshold": threshold, "word_weight": weight, "calibration": calibration}
+    )
 
 
 Scores = Sequence[tuple[float, bool]]

@@ -51,7 +51,9 @@ class Calibration(Record):
     """The identity of the model that the threshold is for."""
     source: str
     cases: int
+    model_auc: float
     auc: float
+    """With the policy's word weight."""
     balanced_accuracy: float
 
 
@@ -63,6 +65,8 @@ class Policy(Record):
     """The word, in lower case, with which the model gives each status."""
     threshold: float = Field(0.5, gt=0, le=1)
     """The status is I when the probability of I reaches this."""
+    word_weight: float = Field(0.0, ge=0, lt=1)
+    """How much of that probability is the share of the question's words that the evidence lacks."""
     max_evidence_tokens: int = Field(12_000, ge=200)
     rationale_tokens: int = Field(80, ge=1, le=1000)
     answer_tokens: int = Field(24, ge=1, le=200)
@@ -96,7 +100,7 @@ class Policies:
     def calibrated(self, base: Policy, model: str) -> Policy | None:
         """The latest policy that is `base` with a threshold for this model."""
         for policy in map(_read, reversed(self._frozen(base.name))):
-            original = policy.model_copy(update={"threshold": base.threshold, "calibration": base.calibration})
+            original = policy.model_copy(update=base.model_dump(include={"threshold", "word_weight", "calibration"}))
             if policy.calibration and policy.calibration.model == model and original == base:
                 return policy
         return None

@@ -6,12 +6,11 @@ from collections.abc import Awaitable, Callable
 
 from backtrail.errors import BacktrailError, InputError
 from backtrail.llm.model import Model
-from backtrail_teacher.calibration import BUILT_IN, built_in_cases, calibrate
+from backtrail_teacher.calibration import BUILT_IN, NEAR_CHANCE, built_in_cases, calibrate
 from backtrail_teacher.policy import Policies, Policy
 from backtrail_teacher.verdicts import Examiner
 
 logger = logging.getLogger(__name__)
-_NEAR_CHANCE = 0.65
 
 
 class Readiness:
@@ -25,10 +24,6 @@ class Readiness:
         self._policies = policies
         self._model: Model | None = None
         self._attempt: asyncio.Task[Examiner] | None = None
-
-    @property
-    def preparing(self) -> bool:
-        return self._attempt is not None and not self._attempt.done() and self.problem is None
 
     async def model(self) -> Model:
         if self._model is None:
@@ -58,6 +53,7 @@ class Readiness:
             model = await self.model()
             if self.policy.calibration is None:
                 logger.info("Calibrating %s for %s on the %s.", self.policy.id, model.info.name, BUILT_IN)
+                self.problem = "still calibrating; requests that need the model wait for that"
                 calibrated = await calibrate(Examiner(model, self.policy), built_in_cases(), BUILT_IN)
                 self._policies.freeze(calibrated)
                 self.policy = calibrated
@@ -74,5 +70,8 @@ def report_calibration(policy: Policy) -> None:
     if found := policy.calibration:
         summary = f"threshold {policy.threshold:.3f}, AUC {found.auc:.2f} on {found.cases} {found.source}"
         logger.info("Policy %s: %s.", policy.id, summary)
-        if found.auc < _NEAR_CHANCE:
-            logger.warning("This model barely tells sufficient evidence from insufficient. Use a stronger teacher.")
+        if found.model_auc < NEAR_CHANCE:
+            helped = f" Word overlap supplies {policy.word_weight:.0%} of its verdict." if policy.word_weight else ""
+            logger.warning(
+                "The model alone is near chance (AUC %.2f).%s Use a stronger teacher.", found.model_auc, helped
+            )

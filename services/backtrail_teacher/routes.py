@@ -69,6 +69,6 @@ def teacher_app(service: TeacherService, policies: Policies, api_key: str | None
         return AuditPage(items=[record for _, record in page], next_cursor=page[-1][0] if len(page) == limit else None)
 
     def health() -> Health:
-        return Health(ready=not readiness.preparing, problem=readiness.problem)
+        return Health(problem=readiness.problem)
 
     return create_app("Backtrail teacher", routes, health, service.metrics.registry, api_key, MAX_BODY_BYTES)

@@ -7,7 +7,8 @@ from backtrail.llm.model import Model
 from backtrail.llm.prompts import Prompt, Prompts
 from backtrail.llm.request import Request
 from backtrail.records.teacher import TeacherStatus
-from backtrail.text.words import one_line
+from backtrail.text.overlap import coverage
+from backtrail.text.words import one_line, terms
 from backtrail_teacher.policy import Policy
 
 _SHOWN_REFERENCES = 8
@@ -19,8 +20,13 @@ class Reading:
     def __init__(self, question: str, passages: Sequence[str], policy: Policy, templates: Prompts) -> None:
         self.policy = policy
         self._question = one_line(question)
+        self._passages = passages
         self._templates = templates
         self._prefix = templates.render("evidence", question=self._question, passages=passages).text
+
+    def missing_words(self) -> float:
+        """The share of the question's content words that no passage holds."""
+        return 1 - coverage(terms(self._question), " ".join(self._passages))
 
     def prompt(self, name: str, **values: object) -> Prompt:
         ending = self._templates.render(name, question=self._question, **values)
@@ -44,8 +50,14 @@ async def stage_a_status(reading: Reading, model: Model) -> Sufficiency:
     prompt = reading.prompt("status", rationale=rationale)
     verdict = await model.choose("teacher.status", prompt, tuple(policy.labels.values()))
     p = {status: verdict.probabilities[label] for status, label in policy.labels.items()}
+    if policy.word_weight:
+        p["I"] = blend(p["I"], reading.missing_words(), policy.word_weight)
     status: TeacherStatus = "I" if p["I"] >= policy.threshold else "A" if p["A"] > p["S"] else "S"
     return Sufficiency(status, p["I"], rationale)
+
+
+def blend(p_model: float, missing_words: float, word_weight: float) -> float:
+    return (1 - word_weight) * p_model + word_weight * missing_words
 
 
 async def stage_a_answer(reading: Reading, sufficiency: Sufficiency, model: Model) -> str | None:

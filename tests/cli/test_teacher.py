@@ -2,6 +2,8 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.pipeline import write_jsonl
 from tests.support.teacher import SUFFICIENT, USELESS, Reader, group, plain
 
@@ -45,3 +47,24 @@ def test_the_client_and_the_integrations_load_no_torch_and_no_server_code():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "backtrail.integrations.backoff" in loaded
     assert not {"torch", "fastapi", "sqlalchemy", "tantivy"} & set(loaded)
+
+
+def test_the_lines_of_a_log_are_grouped_by_question(backtrail, server, tmp_path):
+    lines = [{"question": question, "answer": "Po", "gen_text_store": "<answer>Po</answer>"} for question in "aab"]
+    write_jsonl(tmp_path / "groups.jsonl", lines)
+    assert [len(g["rollouts"]) for g in json.loads(teacher(backtrail, "score", "--json").stdout)["groups"]] == [2, 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "rollouts"),
+    [
+        ("searchr1_nq_training_log.jsonl.gz", 980),
+        ("r1searcher_hotpotqa_llama.jsonl.gz", 500),
+        ("wiki_search/qwen3_4b.jsonl.gz", 100),
+    ],
+)
+def test_real_logs_are_scored_as_they_are(backtrail, server, data, name, rollouts):
+    server.script = Reader()
+    done = backtrail("teacher", "score", data / "rollouts" / name, "--trust-text", "--json", "--base-url", server.url)
+    assert done.returncode == 0
+    assert sum(len(scored["rollouts"]) for scored in json.loads(done.stdout)["groups"]) == rollouts

@@ -55,7 +55,9 @@ class MemoryAudit:
 
 def service_on(backend, policy="fast", corpus=None, deadline_seconds=60):
     """With a threshold of 0.5, so that it makes no calls to calibrate."""
-    calibration = Calibration(model=backend.info.identity, source="test", cases=0, auc=1, balanced_accuracy=1)
+    calibration = Calibration(
+        model=backend.info.identity, source="test", cases=0, model_auc=1, auc=1, balanced_accuracy=1
+    )
     frozen = SHIPPED.find(policy).model_copy(update={"calibration": calibration})
 
     async def connect():

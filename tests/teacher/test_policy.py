@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from backtrail.errors import InputError
-from backtrail_teacher.calibration import auc, balanced_accuracy, best_threshold, built_in_cases
+from backtrail_teacher.calibration import Case, auc, balanced_accuracy, best_threshold, built_in_cases, calibrate
 from backtrail_teacher.policy import Policies, PolicyPrompts
 from backtrail_teacher.readiness import Readiness
-from backtrail_teacher.verdicts import Verdict
+from backtrail_teacher.verdicts import Examiner, Verdict
 from tests.support.pipeline import model_on
 from tests.support.script import ScriptedBackend
 from tests.support.teacher import SHIPPED, Reader
@@ -36,7 +36,7 @@ def readiness_on(backend, policies, name="fast"):
 
 
 def test_the_shipped_policies_are_frozen():
-    assert [policy.id for policy in SHIPPED.all()] == ["fast@fdb6a8963fd3", "paper@f9396dad71c3"]
+    assert [policy.id for policy in SHIPPED.all()] == ["fast@ea6790fe343f", "paper@1cfaa4516edd"]
 
 
 @pytest.mark.parametrize("name", ["evidence", "rationale", "status", "answer"])
@@ -67,6 +67,17 @@ async def test_a_frozen_policy_is_refused_for_another_model_or_once_edited(tmp_p
     path.write_text(path.read_text().replace("You judge", "You guess"))
     with pytest.raises(InputError, match="no longer matches its hash"):
         policies.find(frozen.id)
+
+
+@pytest.mark.parametrize(("marker", "helped"), [("", True), (" It is named X here.", False)])
+async def test_only_a_model_near_chance_is_helped_by_the_questions_words(marker, helped):
+    cases = [Case(f"Who built tower{n}?", [f"Tower{n} was built long ago.{marker}"], False) for n in range(5)]
+    cases += [Case(f"Who built tower{n}?", ["Salt is white."], True) for n in range(5)]
+    model = model_on(ScriptedBackend(Reader()))
+    policy = await calibrate(Examiner(model, SHIPPED.find("fast")), cases, "rollouts")
+    assert (policy.word_weight > 0, policy.calibration.auc) == (helped, 1)
+    verdicts = [await Examiner(model, policy).sufficiency(Verdict(), case.question, case.passages) for case in cases]
+    assert [result.status for _, result in verdicts] == ["S"] * 5 + ["I"] * 5
 
 
 @given(scores)

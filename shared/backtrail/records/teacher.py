@@ -31,6 +31,11 @@ def _message_text(content: object) -> object:
     return _storable(content or "")
 
 
+def _counted(calls: object) -> object:
+    """Only their number matters, and their arguments are the actor's to spoil."""
+    return [{}] * len(calls) if isinstance(calls, list) else calls
+
+
 Text = Annotated[str, BeforeValidator(_storable)]
 
 
@@ -41,7 +46,7 @@ class ChatMessage(BaseModel):
 
     role: Literal["system", "developer", "user", "assistant", "tool", "function", "ipython"]
     content: Annotated[str, BeforeValidator(_message_text)] = ""
-    tool_calls: list[object] | None = None
+    tool_calls: Annotated[list[object] | None, BeforeValidator(_counted)] = None
 
 
 class Rollout(Record):

@@ -15,9 +15,8 @@ from backtrail.web.guards import Guards, error_response
 
 
 class Health(Record):
-    ready: bool
     problem: str | None = None
-    """What keeps a ready service from doing all of its work."""
+    """What keeps the service from doing all of its work."""
 
 
 def create_app(
@@ -33,11 +32,9 @@ def create_app(
     app.include_router(routes)
 
     @app.get("/health")
-    async def get_health(response: Response) -> Health:
-        """200 once the service is ready."""
-        state = health()
-        response.status_code = 200 if state.ready else 503
-        return state
+    async def get_health() -> Health:
+        """200 once the service takes requests."""
+        return health()
 
     @app.get("/metrics", response_class=Response)
     async def get_metrics() -> Response:

@@ -37,7 +37,8 @@ def read(**rollout):
         "<|begin_of_query|>q<|end_of_query|><|begin_of_documents|>\n(1)Title: A (b) Text: One.\n(2)Title: C Text: Two."
         "\n<|end_of_documents|>",
         "<tool_call>{}</tool_call><|im_end|>\n<|im_start|>user\n<tool_response>\n"
-        '{"result": "Doc 1 (Title: A (b))\\nOne.\\n---\\nDoc 2 (Title: C)\\nTwo."}\n</tool_response><|im_end|>\n<|im_start|>assistant\n',
+        '{"result": "Doc 1 (Title: A (b))\\nOne.'
+        '\\n---\\nDoc 2 (Title: C)\\nTwo."}\n</tool_response><|im_end|>\n<|im_start|>assistant\n',
         '<tool_call>{}</tool_call><tool_response>[{"title": "A (b)", "text": "One."}, {"title": "C", "text": "Two."}]'
         "</tool_response>",
         '<search>q</search><information>Doc 1(Title: "A (b)") One.\nDoc 2(Title: "C") Two.',
