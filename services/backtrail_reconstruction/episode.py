@@ -16,7 +16,7 @@ from backtrail.text.phrases import telling_phrases
 from backtrail.text.words import terms, words
 from backtrail_reconstruction.budget import Budget
 from backtrail_reconstruction.guides import Guide
-from backtrail_reconstruction.queries import from_memory, is_garbled
+from backtrail_reconstruction.queries import from_memory, from_task, is_garbled
 from backtrail_reconstruction.wording import capitalised
 from backtrail_reconstruction.writer import Query, Writer
 
@@ -108,8 +108,7 @@ class Episode:
         if self._budget.left(Action.SEARCH) <= 0:
             return False
         written = await self._writer.queries(theme.name, theme.sources, self._guide.query_candidates)
-        # The task's own words are a query too, and the one to fall back on.
-        offered = [*written, Query(theme.name), Query(f"{theme.name} {self._writer.brief.topic}")]
+        offered = [*written, *from_task(theme.name, self._writer.brief.topic)]
         candidates: list[tuple[Query, list[Document]]] = []
         for query in offered:
             earlier = [*self._transcript.queries, *(other.text for other, _ in candidates)]

@@ -4,19 +4,26 @@ from random import Random
 from typing import Literal
 
 from backtrail.agent import observations
+from backtrail.agent.drafts import MOSTLY_COPIED, draft_copied_share, draft_damage, draft_sections
 from backtrail.agent.tools import Outline, OutlineSection
+from backtrail.agent.transcript import Transcript
 from backtrail.errors import ContextOverflowError, InvalidReplyError
 from backtrail.llm.model import Model, together
 from backtrail.llm.prompts import Prompts
 from backtrail.records.anchor import Brief
 from backtrail.records.base import Record
 from backtrail.records.document import Document
+from backtrail.text.citations import without_citations
+from backtrail.text.overlap import similarity
+from backtrail.text.sentences import sentences
+from backtrail.text.support import claim_overlap
 from backtrail_reconstruction.settings import ReconstructionSettings
 from backtrail_reconstruction.whole import WholeWriter
 from backtrail_reconstruction.wording import Wording, capitalised
 
-_TRIES = 3
-_NEEDED = 2
+_TRIES = 4
+_NEEDED = 3
+_MIN_OVERLAP = 0.4
 
 
 class _Probe(Record):
@@ -55,6 +62,24 @@ async def _drafts_cleanly(model: Model, prompts: Prompts, seed: int) -> bool:
     once = Model(model.transport, model.journal, attempts=1)
     writer = WholeWriter(brief, transcript, style, wording, once, prompts, ReconstructionSettings(), random)
     try:
-        return writer.is_clean(await writer.draft(outline, max_tokens=360), outline)
+        return is_clean(await writer.draft(outline, max_tokens=360), probe.theme, transcript)
     except (InvalidReplyError, ContextOverflowError):
         return False
+
+
+def is_clean(draft: str, theme: str, transcript: Transcript) -> bool:
+    """Whole, in its own words, in the one section asked for, and with a faithful cited sentence on each source."""
+    sections = draft_sections(draft)
+    if draft_damage(draft) or len(sections) != 1 or similarity(sections[0].heading, theme) < 0.5:
+        return False
+    cited = [(transcript.citations(text), without_citations(text)) for text in sentences(sections[0].text)]
+    described = {
+        source.id
+        for source in transcript.opened.values()
+        for ids, text in cited
+        if source.id in ids and claim_overlap(text, source.text) >= _MIN_OVERLAP
+    }
+    return (
+        set(transcript.citations(draft)) == described == transcript.opened.keys()
+        and draft_copied_share(draft, transcript) <= MOSTLY_COPIED
+    )

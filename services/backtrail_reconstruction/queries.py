@@ -1,4 +1,4 @@
-"""Candidate queries that are dropped before hindsight chooses."""
+"""Candidate queries: those that the task gives, and those that are dropped before hindsight chooses."""
 
 from collections.abc import Sequence
 
@@ -9,6 +9,14 @@ from backtrail.text.authors import surname
 from backtrail.text.names import is_coined, method_in_title, unseen_coinages, unseen_names
 from backtrail.text.words import plain_words, terms, title_key
 from backtrail_reconstruction.writer import Query
+
+_NARROWING_WORDS = 3
+
+
+def from_task(theme: str, topic: str) -> list[Query]:
+    """The task's own words are queries too, and the ones to fall back on: the theme, and it narrowed by the topic."""
+    narrowing = [word for word in topic.split() if set(terms(word)) - set(terms(theme))]
+    return [Query(theme), Query(" ".join([theme, *narrowing[-_NARROWING_WORDS:]]))]
 
 
 def from_memory(query: Query, hits: Sequence[Document], known: Names, transcript: Transcript) -> bool:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
-from backtrail.agent.drafts import MOSTLY_COPIED, draft_copied_share, draft_damage
 from backtrail.agent.tools import Outline, OutlineSection
 from backtrail.llm.prompts import Prompt
 from backtrail.llm.request import Message, Request
@@ -92,15 +91,6 @@ class WholeWriter(Writer):
         prompt = self.prompts.render("whole_draft", words=length, example=sources[0])
         (text, *_) = await self.model.write("write.draft", self.request(prompt, max_tokens))
         return text.strip().removeprefix("Final Answer:").strip()
-
-    def is_clean(self, draft: str, outline: Outline) -> bool:
-        """Whether a draft is whole, in its own words, and cites just what the outline names."""
-        planned = {source for section in outline.sections for source in section.sources}
-        return (
-            not draft_damage(draft)
-            and set(self.transcript.citations(draft)) == planned
-            and draft_copied_share(draft, self.transcript) <= MOSTLY_COPIED
-        )
 
     async def _note(self, kind: str, **values: object) -> str:
         prompt = self.prompts.render(f"whole_{kind}", manner=self.voice.manner, **values)

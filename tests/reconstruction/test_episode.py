@@ -78,3 +78,20 @@ async def test_a_sentence_that_strays_from_its_source_is_never_used(tools, artif
 async def test_the_probe_lets_only_a_capable_model_draft_whole(tools, capable, drafting):
     pipeline = Pipeline(tools, script=Script(capable))
     assert await choose_drafting(pipeline.model, PROMPTS, pipeline.settings) == drafting
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda draft: f"## Sources\n\n1. [d41]\n\n{draft}",
+        lambda draft: "## Cluster scheduling\n\n[d41] takes a snapshot. [d7] gives a picture. [d93] is related.",
+    ],
+    ids=["extra section", "cites all and describes none"],
+)
+async def test_a_draft_that_only_looks_right_does_not_pass_the_probe(tools, spoil):
+    class Sloppy(Script):
+        def draft(self, transcript):
+            return spoil(super().draft(transcript))
+
+    pipeline = Pipeline(tools, script=Sloppy(capable=True))
+    assert await choose_drafting(pipeline.model, PROMPTS, pipeline.settings) == "piecewise"
