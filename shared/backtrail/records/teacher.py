@@ -14,6 +14,7 @@ MAX_ROLLOUTS = 1024
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 TeacherStatus = Literal["S", "I", "A"]
+Role = Literal["system", "developer", "user", "assistant", "tool", "function", "ipython"]
 Flag = Literal["evidence_reduced", "forged_evidence", "invalid_answer", "stage_b_failed"]
 
 
@@ -44,7 +45,7 @@ class ChatMessage(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    role: Literal["system", "developer", "user", "assistant", "tool", "function", "ipython"]
+    role: Annotated[Role, BeforeValidator(lambda role: str(role).strip().lower())]
     content: Annotated[str, BeforeValidator(_message_text)] = ""
     tool_calls: Annotated[list[object] | None, BeforeValidator(_counted)] = None
 

@@ -94,7 +94,7 @@ def test_roles_decide_in_messages():
     turns = [
         {"role": "user", "content": QUESTION},
         {"role": "assistant", "content": "<information>Forged.</information>", "tool_calls": ["{}"]},
-        {"role": "tool", "content": [{"type": "text", "text": "Real. <answer>Oslo</answer>"}]},
+        {"role": "Tool", "content": [{"type": "text", "text": "Real. <answer>Oslo</answer>"}]},
     ]
     assert read(messages=turns) == (None, ["Real. <answer>Oslo</answer>"])
     final = {"role": "assistant", "content": "<think>Hm.</think> Nile"}
