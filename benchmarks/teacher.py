@@ -18,7 +18,6 @@ from statistics import fmean
 
 import aiohttp
 
-from backtrail.agent.passages import passages
 from backtrail.agent.rollouts import read_rollout
 from backtrail.client.teacher import Teacher
 from backtrail.records.teacher import Rollout
@@ -85,8 +84,7 @@ def duplicate_share(groups: list[dict]) -> float:
     """The share of rollouts whose set of passages an earlier rollout of the group also had."""
 
     def evidence(group: dict, rollout: dict) -> frozenset:
-        observations = read_rollout(Rollout(**rollout), group["question"]).observations
-        return frozenset(passage for text in observations for passage in passages(text))
+        return frozenset(read_rollout(Rollout(**rollout), group["question"]).passages())
 
     return 1 - fmean(len({evidence(g, rollout) for rollout in g["rollouts"]}) / len(g["rollouts"]) for g in groups)
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from pydantic import AliasChoices, Field, ValidationError
 
-from backtrail.agent.passages import passages
 from backtrail.agent.rollouts import read_rollout
 from backtrail.errors import InputError, first_cause
 from backtrail.records.artifact import BadRecord
@@ -122,8 +121,7 @@ def calibration_cases(entry: Entry) -> Iterator[Case]:
     if labels is not None and (len(labels) != len(group.rollouts) or not set(labels) <= {"S", "I", "A"}):
         raise InputError(f"group {group.id}: labels must give S, I or A for each rollout")
     for at, rollout in enumerate(group.rollouts):
-        episode = read_rollout(rollout, group.question)
-        found = tuple(sorted({str(passage) for text in episode.observations for passage in passages(text)}))
+        found = tuple(sorted(set(map(str, read_rollout(rollout, group.question).passages()))))
         if found and labels:
             yield Case(group.question, found, labels[at] == "I")
         elif found and not is_yes_no(group.references):

@@ -173,10 +173,12 @@ class Episode:
 
     async def _compare(self, theme: _Theme) -> None:
         """Compare the two sources of a theme that have most in common."""
+        if not self._comparisons_left:
+            return
         pairs = list(combinations((self._transcript.opened[source] for source in theme.sources), 2))
         commonplace = self._transcript.commonplace()
         pair = max(pairs, key=lambda pair: len(telling_phrases(pair, commonplace)), default=None)
-        if not pair or not self._comparisons_left or not telling_phrases(pair, commonplace):
+        if not pair or not telling_phrases(pair, commonplace):
             return
         if self._take(observations.compared(pair), self._aside(self._voice.compare)):
             self._hold(await self._writer.comparison(pair[0].id, pair[1].id))

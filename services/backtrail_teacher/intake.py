@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from backtrail.agent.passages import Passage, passages
+from backtrail.agent.passages import Passage
 from backtrail.agent.rollouts import Episode, read_rollout
 from backtrail.client.tools import Tools
 from backtrail.errors import InputError
@@ -33,7 +33,7 @@ def read_groups(groups: Sequence[Group], terms: Terms) -> list[list[Attempt]]:
         attempts = [Attempt(e, exact_match(e.answer, group.references), forged=e.forged) for e in episodes]
         if not any(attempt.em for attempt in attempts):
             for attempt in attempts:
-                attempt.passages = [found for text in attempt.episode.observations for found in passages(text)]
+                attempt.passages = attempt.episode.passages()
         read.append(attempts)
     return read
 

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from backtrail.agent.passages import Passage, passages
 from backtrail.records.teacher import ChatMessage, Rollout
 
 _CLOSING = {
@@ -42,6 +43,9 @@ class Episode:
     """False where the observations are blocks in flat text, which the actor may have written."""
     forged: bool = False
     """Whether the actor is known to have written an evidence block."""
+
+    def passages(self) -> list[Passage]:
+        return [passage for observation in self.observations for passage in passages(observation)]
 
 
 def read_rollout(rollout: Rollout, question: str) -> Episode:
