@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from datasets import Dataset
+from torch import distributed
 from trl import GRPOConfig
 
 from backtrail.integrations.trl import EviBackTrainer
@@ -55,3 +56,7 @@ def main(model, out, questions):
 
 if __name__ == "__main__":
     main(sys.argv[1], sys.argv[2], sys.argv[3:])
+    if distributed.is_initialized():
+        distributed.barrier()
+    # Gloo's threads can abort an interpreter that is shutting down, so this one leaves without doing so.
+    os._exit(0)
