@@ -15,7 +15,7 @@ from backtrail.records.trajectory import Action, Trajectory
 from backtrail.text.citations import without_citations
 from backtrail.text.copies import Screen
 from backtrail.text.names import Mentions, unseen_names
-from backtrail.text.overlap import grams
+from backtrail.text.overlap import each_gram, grams
 from backtrail.text.words import clip, words
 from backtrail_verification.moments import final_transcript, moments, named_ids
 
@@ -35,16 +35,17 @@ def artifact_leak(trajectory: Trajectory, anchor: Anchor, transcript: Transcript
     texts = [trajectory.system, trajectory.task, trajectory.draft]
     for step in trajectory.steps:
         texts += [step.note or "", step.observation or "", str(step.arguments)]
+    if not (found := screen.shared(dict.fromkeys([*texts, *map(without_citations, texts)]))):
+        return
     # What the artifact quotes from its own sources is evidence, not a leak.
     quoted = grams(*(f"{d.title} {d.text}" for d in shown if d.id in anchor.scope.quotable))
-    found = grams(*texts, *map(without_citations, texts))
     if screen.is_near_copy(found - quoted) or screen.holds_excerpt(found - grams(*(d.text for d in shown))):
         yield "the trace repeats the artifact's text"
 
 
 def task_leak(trajectory: Trajectory, anchor: Anchor, transcript: Transcript) -> Iterator[str]:
     yield from (f"the task names {name!r}" for name in unseen_names(trajectory.task, anchor.names, Mentions()))
-    if len(grams(trajectory.task) & grams(*anchor.scope.secrets)) > 8:
+    if len(grams(trajectory.task).intersection(each_gram(anchor.scope.secrets))) > 8:
         yield "the task repeats a sentence of the artifact"
 
 

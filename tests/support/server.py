@@ -7,6 +7,8 @@ from aiohttp import web
 
 from tests.support.script import Script
 
+CARD = {"id": "scripted", "owned_by": "vllm", "root": "/models/scripted", "max_model_len": 8192}
+
 
 def completion(*texts, finish="stop", top=None):
     logprobs = top and {"content": [{"token": top[0][0], "top_logprobs": [{"token": t, "logprob": p} for t, p in top]}]}
@@ -15,12 +17,20 @@ def completion(*texts, finish="stop", top=None):
     return web.json_response({"choices": choices, "usage": usage})
 
 
+def scripted(script, body):
+    messages = list(body["messages"])
+    prefill = messages.pop()["content"] if messages[-1]["role"] == "assistant" else ""
+    schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
+    texts = [script.text(messages, prefill, schema, sample) for sample in range(body["n"])]
+    return completion(*texts, top=script.first_token(messages) if body.get("logprobs") else None)
+
+
 class ModelServer:
     """`intercept` is an async function of the request's body. A response that it returns replaces the script's."""
 
     def __init__(self):
         self.script = Script()
-        self.cards = [{"id": "scripted", "owned_by": "vllm", "root": "/models/scripted", "max_model_len": 8192}]
+        self.cards = [dict(CARD)]
         self.intercept = None
         self.bodies = []
         self.headers = None
@@ -65,8 +75,4 @@ class ModelServer:
         self.headers = request.headers
         if self.intercept and (response := await self.intercept(body)) is not None:
             return response
-        messages = list(body["messages"])
-        prefill = messages.pop()["content"] if messages[-1]["role"] == "assistant" else ""
-        schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
-        texts = [self.script.text(messages, prefill, schema, sample) for sample in range(body["n"])]
-        return completion(*texts, top=self.script.first_token(messages) if body.get("logprobs") else None)
+        return scripted(self.script, body)

@@ -1,34 +1,66 @@
 """Recognising the artifact, or a near copy of it. The tools and the gates share this one rule."""
 
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import chain
+
 from backtrail.records.document import Document, Scope
-from backtrail.text.overlap import Grams, grams
-from backtrail.text.words import title_key
+from backtrail.text.overlap import GRAM, Grams, each_gram, grams, runs
+from backtrail.text.words import title_key, words
 
 NEAR_COPY_SHARE = 0.5
 EXCERPT_GRAMS = 25
 """About two sentences: more than two authors share by chance or by convention."""
+_HALF = GRAM // 2
 
 
 class Screen:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
         self._own_title = title_key(scope.own_title or "")
-        self._secrets = [found for secret in scope.secrets if (found := grams(secret))]
+        secrets = [found for secret in scope.secrets if len(found := words(secret)) >= GRAM]
+        self._halves = set(map(hash, chain.from_iterable(runs(secret, _HALF) for secret in secrets)))
+        # Each word's first use ends a gram that no earlier one equals.
+        self._fewest_grams = min((len(set(secret)) - GRAM for secret in secrets), default=0)
+
+    @cached_property
+    def _secrets(self) -> list[Grams]:
+        return [found for secret in self._scope.secrets if (found := grams(secret))]
 
     def hides(self, document: Document, cited: bool = False) -> bool:
         """Whether the document is the artifact's own paper, a near copy, or an excerpt of one."""
         if document.id == self._scope.own_id or (self._own_title and title_key(document.title) == self._own_title):
             return True
+        if self._is_plainly_other(document):
+            return False
         found = grams(document.title, document.text)
         if cited or document.id in self._scope.quotable:
             return self.is_near_copy(found)
         return self.is_near_copy(found) or self.holds_excerpt(found) or self._is_excerpt(grams(document.text))
+
+    def shared(self, texts: Iterable[str]) -> Grams:
+        """The grams of the texts that are the artifact's too."""
+        suspects = [text for text in texts if self._most_shared(words(text))]
+        return frozenset().union(*self._secrets).intersection(each_gram(suspects)) if suspects else frozenset()
 
     def is_near_copy(self, found: Grams) -> bool:
         return any(len(found & secret) >= NEAR_COPY_SHARE * len(secret) for secret in self._secrets)
 
     def holds_excerpt(self, found: Grams) -> bool:
         return any(len(found & secret) >= EXCERPT_GRAMS for secret in self._secrets)
+
+    def _is_plainly_other(self, document: Document) -> bool:
+        text = words(document.text)
+        most_shared = self._most_shared(words(document.title)) + self._most_shared(text)
+        return not most_shared or (
+            most_shared < min(EXCERPT_GRAMS, NEAR_COPY_SHARE * self._fewest_grams)
+            and most_shared <= NEAR_COPY_SHARE * (len(set(text)) - GRAM)
+        )
+
+    def _most_shared(self, tokens: list[str]) -> int:
+        """A quick bound on shared grams. Cut into blocks of half a gram, each block accounts for that many."""
+        blocks = zip(*[iter(tokens)] * _HALF, strict=False)
+        return _HALF * sum(map(self._halves.__contains__, map(hash, blocks)))
 
     def _is_excerpt(self, found: Grams) -> bool:
         return any(len(found & secret) > NEAR_COPY_SHARE * len(found) for secret in self._secrets)

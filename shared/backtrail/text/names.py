@@ -1,17 +1,19 @@
 """Finding titles, methods and authors that a text names before anything has shown them."""
 
 import re
-from difflib import SequenceMatcher
+from functools import lru_cache
 
 from backtrail.records.anchor import Names
-from backtrail.text.words import spelled_words, terms, words
+from backtrail.text.words import spelled_words, stems, terms, words
 
 _ET_AL = re.compile(r"\b([^\W\d_][\w'’-]{0,40}),? et\.? al\b", re.IGNORECASE)
 
 
 def is_coined(word: str) -> bool:
     """Whether a word is spelled like a coined name: `FastSpeech`, `BERT`, `T5`, `vLLM`."""
-    return len(word) > 1 and not word[0].isdigit() and any(c.isupper() or c.isdigit() for c in word[1:])
+    rest = word[1:]
+    plain = rest.islower() and rest.isalpha()
+    return not plain and not word[:1].isdigit() and any(c.isupper() or c.isdigit() for c in rest)
 
 
 def method_in_title(title: str) -> str | None:
@@ -28,33 +30,61 @@ class Mentions:
     """What a body of text names. Text can be added as a transcript grows."""
 
     def __init__(self, text: str = "") -> None:
+        self._unread = [text]
         self._terms: list[str] = []
         self._vocabulary: set[str] = set()
-        self._phrases: set[str] = set()
-        self.add(text)
+        # Joined without spaces, so that `Fast Speech`, `fast-speech` and `FastSpeech` are one name.
+        self._letters = ""
+        self._edges = bytearray(b"\1")
+        """For each offset into the letters, whether a word starts or ends there."""
 
     def add(self, text: str) -> None:
-        found = terms(text)
-        self._terms += found
-        self._vocabulary.update(found)
-        # Joined without spaces, so that `Fast Speech`, `fast-speech` and `FastSpeech` are one name.
-        tokens = words(text)
-        self._phrases.update("".join(tokens[at : at + n]) for n in range(1, 5) for at in range(len(tokens)))
+        self._unread.append(text)
 
     def has_term(self, term: str) -> bool:
+        self._read()
         return term in self._vocabulary
 
     def has_name(self, name: str) -> bool:
-        key = "".join(words(name))
-        return key in self._phrases or f"{key}s" in self._phrases or key.removesuffix("s") in self._phrases
+        self._read()
+        key = _name_key(name)
+        singular, at = key.removesuffix("s"), -1
+        while singular and (at := self._letters.find(singular, at + 1)) >= 0:
+            spellings = (singular, key, f"{key}s")
+            if self._edges[at] and any(self._letters.startswith(s, at) and self._edges[at + len(s)] for s in spellings):
+                return True
+        return False
 
     def has_title(self, title: str) -> bool:
         """All of a title's content words in a row, or most of a long one's. Two words are just a topic."""
-        wanted = terms(title)
-        needed = min(len(wanted), max(5, round(0.7 * len(wanted))))
-        if len(wanted) < 3 or sum(term in self._vocabulary for term in wanted) < needed:
+        self._read()
+        wanted, needed = _title_terms(title)
+        if len(wanted) < 3 or sum(map(self._vocabulary.__contains__, wanted)) < needed:
             return False
-        return SequenceMatcher(None, self._terms, wanted, autojunk=False).find_longest_match().size >= needed
+        held = f" {' '.join(self._terms)} "
+        return any(f" {' '.join(wanted[at : at + needed])} " in held for at in range(len(wanted) - needed + 1))
+
+    def _read(self) -> None:
+        """Text is read only when it is asked about, which much of it never is."""
+        while self._unread:
+            tokens = words(self._unread.pop(0))
+            found = stems(tokens)
+            self._terms += found
+            self._vocabulary.update(found)
+            self._letters += "".join(tokens) + " "
+            self._edges += b"".join([b"\1".rjust(len(token), b"\0") for token in tokens]) + b"\1"
+
+
+@lru_cache(maxsize=2**15)
+def _name_key(name: str) -> str:
+    return "".join(words(name))
+
+
+@lru_cache(maxsize=2**14)
+def _title_terms(title: str) -> tuple[list[str], int]:
+    """A title's terms, and how many of them in a row name it."""
+    wanted = terms(title)
+    return wanted, min(len(wanted), max(5, round(0.7 * len(wanted))))
 
 
 def unseen_names(text: str, names: Names, seen: Mentions) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from backtrail.records.document import Document
 from backtrail.text.support import claim_terms
@@ -33,12 +34,13 @@ def telling_phrases(documents: Sequence[Document], commonplace: set[str]) -> lis
     return [phrase for phrase in shared_phrases(documents) if set(terms(phrase)) - commonplace]
 
 
+@lru_cache(maxsize=128)
 def _phrases(text: str) -> dict[tuple[str, ...], str]:
     """By their stems, so that singular and plural are one phrase. The last spelling is kept."""
     found = {}
     for clause in re.split(r"[^\w\s-]", text):
         tokens = clause.split()
-        stems = [terms(token) if _is_topical(token) else [] for token in tokens]
+        stems = list(map(_topical_terms, tokens))
         for size in (2, 3, 4):
             for at in range(len(tokens) - size + 1):
                 if all(run := stems[at : at + size]):
@@ -46,5 +48,6 @@ def _phrases(text: str) -> dict[tuple[str, ...], str]:
     return found
 
 
-def _is_topical(token: str) -> bool:
-    return token.lower() not in STOP_WORDS and bool(claim_terms(token) - _BOILERPLATE)
+@lru_cache(maxsize=2**15)
+def _topical_terms(token: str) -> list[str]:
+    return terms(token) if token.lower() not in STOP_WORDS and claim_terms(token) - _BOILERPLATE else []

@@ -6,7 +6,11 @@ verifier, and they give a citation that follows a full stop to the next sentence
 
 import re
 
-_END = re.compile(r"""[.!?]["'”’)]{0,2}(?: ?\[[^\[\]\n]{1,200}\]){0,20}(?=\s|$)|[。！？]["”）]?|\n""")
+# It opens with one class of characters, which lets the engine skip to each of them.
+_END = re.compile(
+    r"[.!?。！？\n]"
+    r"""(?:(?<=[.!?])["'”’)]{0,2}(?: ?\[[^\[\]\n]{1,200}\]){0,20}(?=\s|$)|(?<=[。！？])["”）]?|(?<=\n))"""
+)
 _ABBREVIATION = re.compile(
     r"(?:\b(?:al|e\.g|i\.e|vs|cf|resp|approx|w\.r\.t|a\.k\.a|Figs?|Eqs?|Sec|Tab|No|Dr|Prof|Inc|U\.S)"
     r"|(?:^|[\s(.])[A-Z])$"

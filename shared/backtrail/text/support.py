@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from backtrail.text.names import Mentions, unseen_coinages
 from backtrail.text.overlap import coverage
@@ -16,6 +17,7 @@ _REPORTING = """
     work
 """
 _REPORTING_TERMS = frozenset(terms(_REPORTING))
+_CACHED_CHARACTERS = 5000
 _FIGURE = re.compile(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?")
 _NEGATION = re.compile(
     r"\b(?:no|not(?! only)|never|neither|nor|none|cannot|unable|fails? to|failed to)\b|n['’]t\b",
@@ -32,8 +34,9 @@ def claim_terms(claim: str) -> set[str]:
 
 def best_sentences(wanted: Iterable[str], text: str, count: int) -> list[str]:
     """The few sentences that together hold most of the wanted terms, in the text's order."""
-    missing, parts = set(wanted), sentences(text)
-    held = [missing.intersection(terms(part)) for part in parts]
+    missing = set(wanted)
+    parts, their_terms = _analysed(text) if len(text) <= _CACHED_CHARACTERS else _analysed.__wrapped__(text)
+    held = [missing.intersection(found) for found in their_terms]
     chosen = []
     for _ in range(min(count, len(parts))):
         best = max(range(len(parts)), key=lambda at: len(held[at] & missing))
@@ -42,6 +45,12 @@ def best_sentences(wanted: Iterable[str], text: str, count: int) -> list[str]:
         chosen.append(best)
         missing -= held[best]
     return [parts[at] for at in sorted(chosen)]
+
+
+@lru_cache(maxsize=2048)
+def _analysed(text: str) -> tuple[list[str], list[list[str]]]:
+    parts = sentences(text)
+    return parts, [terms(part) for part in parts]
 
 
 def claim_overlap(claim: str, source: str) -> float:

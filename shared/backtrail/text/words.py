@@ -3,7 +3,7 @@
 import re
 import threading
 import unicodedata
-from functools import lru_cache
+from collections.abc import Iterable
 
 import Stemmer
 
@@ -23,15 +23,39 @@ _STOP_WORDS = """
 """
 STOP_WORDS = frozenset(_STOP_WORDS.split())
 
-_stemmer = Stemmer.Stemmer("english")
-_stemmer_lock = threading.Lock()
+_ASCII_WORDS = bytes(code if code > 127 or chr(code).isalnum() else 32 for code in range(256))
+_MAX_STEMS = 2**17
+
+
+class _Stems(dict[str, str]):
+    """Each word's stem, worked out once. A stop word's is empty."""
+
+    _stemmer = Stemmer.Stemmer("english", 0)
+    _lock = threading.Lock()
+
+    def __missing__(self, word: str) -> str:
+        with self._lock:
+            if len(self) >= _MAX_STEMS:
+                self.clear()
+            self[word] = stem = "" if word in STOP_WORDS else str(self._stemmer.stemWord(word))
+        return stem
+
+
+_stem = _Stems().__getitem__
 
 
 def spelled_words(text: str) -> list[str]:
     """Words with their letter case kept. Each Chinese character is a word."""
-    if not text.isascii():
-        text = _MARKS.sub("", unicodedata.normalize("NFKD", text))
-    return _WORD.findall(text)
+    if text.isascii():
+        return text.encode().translate(_ASCII_WORDS).decode().split()
+    # Most text with another character is still nearly all ASCII, for which the table is several times quicker.
+    found: list[str] = []
+    for piece in text.encode(errors="replace").translate(_ASCII_WORDS).decode().split():
+        if piece.isascii():
+            found.append(piece)
+        else:
+            found += _WORD.findall(_MARKS.sub("", unicodedata.normalize("NFKD", piece)))
+    return found
 
 
 def words(text: str) -> list[str]:
@@ -40,13 +64,11 @@ def words(text: str) -> list[str]:
 
 def terms(text: str) -> list[str]:
     """Stems of the content words, in order."""
-    return [_stem(word) for word in words(text) if word not in STOP_WORDS]
+    return stems(words(text))
 
 
-@lru_cache(maxsize=2**16)
-def _stem(word: str) -> str:
-    with _stemmer_lock:
-        return str(_stemmer.stemWord(word))
+def stems(found: Iterable[str]) -> list[str]:
+    return list(filter(None, map(_stem, found)))
 
 
 def title_key(title: str) -> str:
