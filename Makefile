@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo up test lint
 
 install: .venv/installed
 
@@ -14,6 +14,9 @@ install: .venv/installed
 demo: install
 	$(BIN)/backtrail run examples/artifacts.jsonl --domain scientific --corpus examples/corpus.jsonl \
 		--model HuggingFaceTB/SmolLM2-360M-Instruct --out out/demo
+
+up: install
+	$(BIN)/python -m deploy.up $(UP)
 
 test: install
 	$(BIN)/pytest -q

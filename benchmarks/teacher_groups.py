@@ -14,8 +14,9 @@ import sys
 from pathlib import Path
 
 from backtrail.llm.prompts import Prompt
+from backtrail.llm.replicas import connect
 from backtrail.llm.request import Request
-from backtrail.llm.server import Endpoint, connect
+from backtrail.llm.server import Endpoint
 from backtrail.llm.transport import Transport
 from backtrail.scoring.answers import exact_match
 from backtrail_tools.index import Index

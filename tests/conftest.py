@@ -6,6 +6,8 @@ import pytest
 from hypothesis import settings
 
 from backtrail.store.database import Database
+from deploy.cluster import INSTALL, missing_programs
+from tests.support.cluster import cluster, new_database
 from tests.support.command import Command
 from tests.support.pipeline import CORPUS, example_artifacts, read_jsonl, toolbox
 from tests.support.server import ModelServer
@@ -38,9 +40,29 @@ def server():
         yield running
 
 
+@pytest.fixture(scope="session")
+def programs():
+    if missing := missing_programs():
+        end = pytest.fail if os.environ.get("BACKTRAIL_TEST_REQUIRE_PROGRAMS") else pytest.skip
+        end(f"needs {', '.join(missing)}; {INSTALL}")
+
+
+@pytest.fixture(scope="session")
+def postgres(programs):
+    with cluster(only={"secrets", "postgres"}) as running:
+        yield running
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database_url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path / 'store.db'}"
+    return new_database(request.getfixturevalue("postgres"))
+
+
 @pytest.fixture
-def database(tmp_path):
-    with closing(Database(tmp_path / "store.db")) as opened:
+def database(database_url):
+    with closing(Database(database_url)) as opened:
         yield opened
 
 

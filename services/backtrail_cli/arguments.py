@@ -18,3 +18,8 @@ BaseUrl = Annotated[
     str | None, typer.Option(help="An OpenAI-compatible server. Without one, the model runs in this process.")
 ]
 PolicyName = Annotated[str | None, typer.Option("--policy", help="fast (the default), paper, NAME@HASH or a file.")]
+MethodName = Annotated[str | None, typer.Option("--method", help="retrogen (the default), or forward: no anchor.")]
+CandidateCount = Annotated[
+    int | None, typer.Option("--candidates", help="Trajectories for each artifact; 2 by default.")
+]
+SeedNumber = Annotated[int | None, typer.Option("--seed", help="0 by default.")]

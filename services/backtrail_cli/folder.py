@@ -10,9 +10,9 @@ from pydantic import ValidationError
 
 from backtrail.errors import InputError
 from backtrail.records.base import Record
+from backtrail.records.batch import EXPORT_FILES
 from backtrail.text.rows import file_digest
 
-FILES = ("trajectories.jsonl", "sft.jsonl", "summary.json", "report.html")
 _RECEIPT = ".backtrail.json"
 
 
@@ -34,7 +34,7 @@ class OutputFolder:
         if not existing.is_dir() or not os.access(existing, os.W_OK):
             raise InputError(f"{existing}: not a folder that can be written to")
         receipt = self._receipt()
-        for name in FILES:
+        for name in EXPORT_FILES.values():
             self._our_digest(name, receipt)
 
     def write(self, name: str, chunks: Iterable[bytes]) -> None:

@@ -35,12 +35,13 @@ async def inspect_inputs(
             bad_records += 1
             say(f"skipped {item}")
             continue
-        evidence = (await recover(item, domain, tools)).evidence if tools else ()
+        _, artifact = item
+        evidence = (await recover(artifact, domain, tools)).evidence if tools else ()
         if as_json:
-            sys.stdout.buffer.write(opening + orjson.dumps(_record(item, evidence), option=orjson.OPT_INDENT_2))
+            sys.stdout.buffer.write(opening + orjson.dumps(_record(artifact, evidence), option=orjson.OPT_INDENT_2))
             opening = b",\n"
         else:
-            print(*map(printable, _lines(item, evidence, searched=tools is not None)), sep="\n", end="\n\n")
+            print(*map(printable, _lines(artifact, evidence, searched=tools is not None)), sep="\n", end="\n\n")
     if as_json:
         sys.stdout.buffer.write(b"]\n")
     return bad_records

@@ -2,42 +2,36 @@
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from importlib.metadata import version
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
+from sqlalchemy import Connection
+
 from backtrail.domains.domain import Domain, read_artifacts
 from backtrail.errors import InputError
-from backtrail.jobs.job import Stage
-from backtrail.jobs.queue import Queue
-from backtrail.records.artifact import Artifact, BadRecord
-from backtrail.records.base import Record, digest
-from backtrail.records.trajectory import Method, Provenance, Status, Trajectory
-from backtrail.text.rows import file_digest
-from backtrail_reconstruction.settings import ReconstructionSettings
-from backtrail_verification.settings import VerificationSettings
+from backtrail.jobs.admission import admit
+from backtrail.records.artifact import BadRecord
+from backtrail.records.base import digest
+from backtrail.records.batch import Prices
+from backtrail.records.options import Plan
+from backtrail.store.batch import Batch, State
+from backtrail.text.rows import Item, file_digest
 
 _CHUNK = 100
 _PIPELINE_PACKAGES = ("backtrail", "backtrail_reconstruction", "backtrail_tools", "backtrail_verification")
 
 
-class Options(Record):
-    """All that decides a batch's results. It holds no secret."""
+class RunPlan(Plan):
+    """All that decides the results of a command's batch."""
 
-    domain: str
-    method: Method
-    candidates: int
-    seed: int
     limit: int | None
     model: str
     context_tokens: int
-    corpus: str
     inputs: list[tuple[str, str]]
     """Each input's path, and the digest of its content."""
     prompts: str
     code: str
-    reconstruction: ReconstructionSettings
-    verification: VerificationSettings
 
 
 def code_digest() -> str:
@@ -46,48 +40,36 @@ def code_digest() -> str:
     return digest([file_digest(file) for folder in folders for file in sorted(folder.rglob("*.py"))])
 
 
-def readable_inputs(domain: Domain, paths: Sequence[Path], limit: int | None) -> Iterator[Artifact | BadRecord]:
+def readable_inputs(domain: Domain, paths: Sequence[Path], limit: int | None) -> Iterator[Item]:
     """Refuses at once inputs that hold no artifact at all."""
     items = read_artifacts(domain, paths, limit)
-    head: list[Artifact | BadRecord] = []
+    head: list[Item] = []
     for item in items:
         head.append(item)
-        if isinstance(item, Artifact):
+        if not isinstance(item, BadRecord):
             return chain(head, items)
     raise InputError(f"no readable artifact: {head[0] if head else f'{paths[0]} is empty'}")
 
 
-def load(queue: Queue, options: Options, items: Iterable[Artifact | BadRecord]) -> None:
-    """Store the inputs and their first jobs. Safe to run again after a crash."""
-    batch, numbered = queue.batch, enumerate(items)
-    with batch.database.transaction() as connection:
-        if batch.create(connection, options.model_dump(mode="json")):
-            return
-    provenance = Provenance(
-        version=version("backtrail"),
-        method=options.method,
-        seed=options.seed,
-        candidate=0,
-        model=options.model,
-        corpus=options.corpus,
-    )
-    while chunk := list(islice(numbered, _CHUNK)):
-        with batch.database.transaction() as connection:
-            for position, item in chunk:
-                batch.add(connection, position, item)
-                if isinstance(item, Artifact):
-                    candidates = [_candidate(item, provenance, n) for n in range(options.candidates)]
-                    batch.add_candidates(connection, position, candidates)
-                    queue.add(connection, position, Stage.ANCHOR)
-    with batch.database.transaction() as connection:
-        batch.mark_loaded(connection)
+def load(batch: Batch, plan: RunPlan, prices: Prices | None, items: Iterable[Item]) -> None:
+    """Store the inputs and their first jobs. After a crash, it goes on where it stopped."""
 
+    def begin(connection: Connection) -> int | None:
+        batch.create(connection, plan, "run", prices)
+        row = batch.lock(connection)
+        if row is None or row.state == State.DELETING:
+            raise InputError("this command's batch is being deleted; give the command again in a moment")
+        return row.artifacts + row.bad_records if row.state == State.RECEIVING else None
 
-def _candidate(artifact: Artifact, provenance: Provenance, number: int) -> Trajectory:
-    return Trajectory(
-        id=digest(artifact.id, artifact.source, provenance.method, provenance.model, provenance.seed, number)[:16],
-        artifact_id=artifact.id,
-        domain=artifact.domain,
-        status=Status.PENDING,
-        provenance=provenance.model_copy(update={"candidate": number}),
-    )
+    def add(connection: Connection, first: int, chunk: list[Item]) -> None:
+        # Ids leave the batch out, so that they stay the same when a setting or the code changes.
+        if (row := batch.lock(connection)) and row.artifacts + row.bad_records == first:
+            admit(connection, batch, row, chunk, namespace=plan.model)
+
+    if (stored := batch.database.write_now(begin)) is None:
+        return
+    rest = islice(items, stored, None)
+    while chunk := list(islice(rest, _CHUNK)):
+        batch.database.write_now(partial(add, first=stored, chunk=chunk))
+        stored += len(chunk)
+    batch.database.write_now(lambda connection: batch.change(connection, {}, state=State.OPEN))

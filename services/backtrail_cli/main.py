@@ -7,17 +7,19 @@ from typing import Annotated
 
 import typer
 
-from backtrail_cli import teacher_commands
+from backtrail_cli import batch_commands, service_commands, teacher_commands
 from backtrail_cli.arguments import (
     AsJson,
     BaseUrl,
+    CandidateCount,
     ConfigFile,
     Corpus,
     DomainName,
     Inputs,
     Limit,
+    MethodName,
     ModelName,
-    PolicyName,
+    SeedNumber,
 )
 from backtrail_cli.terminal import printable, say
 
@@ -29,11 +31,14 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
+app.add_typer(batch_commands.app)
+app.add_typer(service_commands.app)
 app.add_typer(teacher_commands.app, name="teacher")
 
 _EXTRAS = {
     "local": {"torch", "transformers", "llguidance", "accelerate", "numpy", "huggingface_hub"},
-    "server": {"fastapi", "starlette", "uvicorn"},
+    "server": {"fastapi", "fastapi_offline", "starlette", "uvicorn"},
+    "cluster": {"celery", "psycopg", "redis"},
 }
 
 
@@ -54,19 +59,21 @@ def run(
     corpus: Corpus = None,
     model: ModelName = None,
     base_url: BaseUrl = None,
-    method: Annotated[str | None, typer.Option(help="retrogen (the default), or forward: no anchor.")] = None,
-    candidates: Annotated[int | None, typer.Option(help="Trajectories for each artifact; 2 by default.")] = None,
+    method: MethodName = None,
+    candidates: CandidateCount = None,
     limit: Limit = None,
-    seed: Annotated[int | None, typer.Option(help="0 by default.")] = None,
+    seed: SeedNumber = None,
     config: ConfigFile = None,
     as_json: AsJson = False,
 ) -> None:
     """Reconstruct and verify trajectories. The same command again resumes."""
     import asyncio
 
+    from backtrail_cli.logs import log_plainly
     from backtrail_cli.run import run_batch
     from backtrail_cli.settings import load_settings
 
+    log_plainly()
     settings = load_settings(
         config, llm_model=model, llm_base_url=base_url, method=method, candidates=candidates, seed=seed
     )
@@ -124,24 +131,6 @@ def index(
 
 
 @app.command()
-def serve(
-    service: Annotated[str | None, typer.Argument(help="teacher. By default, every service.")] = None,
-    host: Annotated[str, typer.Option(help="Any but loopback needs BACKTRAIL_API_KEY.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65_535)] = 8400,
-    model: ModelName = None,
-    base_url: BaseUrl = None,
-    policy: PolicyName = None,
-    config: ConfigFile = None,
-) -> None:
-    """Serve the teacher over HTTP."""
-    import asyncio
-
-    from backtrail_cli import serve as serving
-
-    asyncio.run(serving.serve(teacher_commands.teacher_settings(config, model, base_url, policy), service, host, port))
-
-
-@app.command()
 def call(
     key: Annotated[str, typer.Argument(help="The `call` of a claim or check in a trajectory.")],
     config: ConfigFile = None,
@@ -150,10 +139,10 @@ def call(
     from backtrail.errors import InputError
     from backtrail.store.journal import find_call
     from backtrail_cli.settings import load_settings
-    from backtrail_cli.wiring import open_database
+    from backtrail_cli.wiring import Parts
 
-    with open_database(load_settings(config)) as database:
-        found = find_call(database, key)
+    with Parts(load_settings(config)) as parts:
+        found = parts.database.read_now(lambda connection: find_call(connection, key))
     if found is None:
         raise InputError(f"the journal has no call {key!r}")
     print(f'{{"request": {found[0].model_dump_json(indent=2)},\n"reply": {found[1].model_dump_json(indent=2)}}}')
@@ -171,6 +160,8 @@ def main() -> None:
         way_round = ", or pass --base-url" if extra == "local" else ""
         say(f"error: {missing} is not installed; install Backtrail with its [{extra}] extra{way_round}")
         sys.exit(2)
+    except BrokenPipeError:
+        os._exit(1)
     except OSError as error:
         say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
         sys.exit(2 if error.filename else 1)

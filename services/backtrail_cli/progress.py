@@ -5,13 +5,17 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
+from functools import partial
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
+from sqlalchemy import Connection
 
-from backtrail.jobs.queue import Queue
+from backtrail.jobs.control import progress
 from backtrail.llm.transport import Transport
-from backtrail.records.trajectory import Status
+from backtrail.records.batch import Counts
+from backtrail.store.batch import Batch
+from backtrail.store.listing import batch_status
 from backtrail_cli.terminal import say
 
 _LOG_SECONDS = 15
@@ -19,8 +23,8 @@ _CALLS_FOR_A_TRAJECTORY = 30
 
 
 @asynccontextmanager
-async def showing_progress(queue: Queue, transport: Transport) -> AsyncIterator[None]:
-    watcher = asyncio.create_task(_watch(queue, transport))
+async def showing_progress(batch: Batch, transport: Transport) -> AsyncIterator[None]:
+    watcher = asyncio.create_task(_watch(batch, transport))
     try:
         yield
     finally:
@@ -29,22 +33,22 @@ async def showing_progress(queue: Queue, transport: Transport) -> AsyncIterator[
             await watcher
 
 
-async def _watch(queue: Queue, transport: Transport) -> None:
+async def _watch(batch: Batch, transport: Transport) -> None:
     console = Console(stderr=True)
     columns = (SpinnerColumn(), BarColumn(bar_width=12), TextColumn("{task.description}", markup=False))
     started, first, logged = time.monotonic(), None, time.monotonic() - _LOG_SECONDS
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("", total=1.0)
         while True:
-            counts, done = await queue.batch.database.run(lambda c: (queue.batch.counts(c), queue.progress(c)))
+            counts, done = await batch.database.read(partial(_standing, batch=batch))
             first = done if first is None else first
-            total, elapsed, spent = counts.total(), time.monotonic() - started, transport.spent
+            total, elapsed, spent = max(counts.total, 1), time.monotonic() - started, transport.spent
             # A small batch has all of its jobs running at once, so until some end, only its calls show progress.
             done = max(done, min(0.7, first + spent.calls / (_CALLS_FOR_A_TRAJECTORY * total)))
             pace = (done - first) / max(elapsed, 1e-9)
             left = timedelta(seconds=round((1 - done) / pace)) if pace > 0 else "?"
             line = (
-                f"{total - counts[Status.PENDING]}/{total}, {counts[Status.KEPT]} kept"
+                f"{total - counts.pending}/{total}, {counts.kept} kept"
                 f" | {60 * pace * total:.1f}/min | {left} left"
                 f" | tokens {spent.prompt_tokens / 1000:,.0f}k in, {spent.completion_tokens / 1000:,.0f}k out"
             )
@@ -53,3 +57,8 @@ async def _watch(queue: Queue, transport: Transport) -> None:
                 logged = time.monotonic()
                 say(line)
             await asyncio.sleep(1)
+
+
+def _standing(connection: Connection, batch: Batch) -> tuple[Counts, float]:
+    counts = batch_status(connection, batch).counts
+    return counts, progress(connection, batch, counts)

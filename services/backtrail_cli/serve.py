@@ -1,42 +1,149 @@
-"""`backtrail serve`: a service over HTTP."""
+"""`backtrail serve` and `backtrail worker`: one service, or all of them in one process."""
 
 import asyncio
-import logging
-import socket
-from contextlib import suppress
+import sys
+from collections.abc import Awaitable, Sequence
+from contextlib import AsyncExitStack, nullcontext, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
 
-import uvicorn
+from sqlalchemy import select
 
-from backtrail.errors import InputError, NoServerError
-from backtrail.web.guards import is_loopback
+from backtrail.errors import InputError, NoServerError, ServiceError
+from backtrail.jobs.job import RECONSTRUCTION, VERIFICATION
+from backtrail.store.tables import batches
+from backtrail.web.app import Service, create_app
+from backtrail_cli import wiring
+from backtrail_cli.listening import bind, until_stopped
 from backtrail_cli.settings import Settings
+from backtrail_cli.shift import Shift
 from backtrail_cli.teacher import open_teacher
-from backtrail_teacher.routes import teacher_app
+from backtrail_gateway.service import gateway_service
+from backtrail_gateway.submission import Submissions
+from backtrail_inference import launch
+from backtrail_inference.routes import fronting_service, small_service
+from backtrail_teacher.routes import teacher_service
+from backtrail_tools.catalogue import Catalogue
+from backtrail_tools.corpora import corpora_service
+from backtrail_tools.routes import tools_service
 
-logger = logging.getLogger(__name__)
+PORTS = {None: 8400, "gateway": 8400, "teacher": 8400, "tools": 8401, "inference": 8402}
+WORKER_QUEUES = (RECONSTRUCTION, VERIFICATION)
 _CALIBRATION_WAIT_SECONDS = 20
+_SWITCH_SECONDS = 0.001
+"""How long a thread that has waited for the database then waits for a busy event loop, at each step."""
 
 
-async def serve(settings: Settings, service: str | None, host: str, port: int) -> None:
-    if service not in (None, "teacher"):
-        raise InputError(f"unknown service {service!r}; choose from: teacher")
-    api_key = settings.api_key.get_secret_value() if settings.api_key else None
-    if not api_key and not is_loopback(host):
-        raise InputError(f"set BACKTRAIL_API_KEY to serve on {host}; without a key, only loopback is allowed")
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family, backlog=4096)
-    except OSError as error:
-        raise InputError(f"cannot listen on {host}:{port}: {error.strerror}") from error
+@dataclass
+class _Process:
+    settings: Settings
+    parts: wiring.Parts
+    stack: AsyncExitStack
+    services: list[Service] = field(default_factory=list)
+    vital: list[Awaitable[object]] = field(default_factory=list)
+    stopping: asyncio.Event = field(default_factory=asyncio.Event)
 
-    with listener:
-        async with open_teacher(settings) as teacher:
+    def catalogue(self, corpus: Path | None) -> Catalogue:
+        """A name stays a name, so that the default follows it to a new version."""
+        if corpus is None or (not corpus.is_file() and wiring.open_catalogue(self.settings).has(str(corpus))):
+            return wiring.open_catalogue(self.settings, str(corpus) if corpus else None)
+        return wiring.open_catalogue(self.settings, wiring.open_index(self.settings, corpus).version)
+
+    async def add_gateway(self, catalogue: Catalogue) -> None:
+        database = self.parts.database
+
+        async def user_of(version: str) -> str | None:
+            query = select(batches.c.id).where(batches.c.corpus == version).limit(1)
+            found: str | None = await database.read(lambda connection: connection.scalar(query))
+            return found
+
+        submissions = Submissions(database, catalogue.version, self.settings.options(), self.settings.prices)
+        gateway = await self.stack.enter_async_context(gateway_service(submissions, self.parts.bell, self.stopping))
+        self.services += [gateway, corpora_service(catalogue, self.parts.aside(), user_of)]
+
+    async def add_teacher(self, settings: Settings, eager: bool) -> None:
+        """Unless it is `eager`, it spends nothing on calibration until a request needs the model."""
+        teacher = await self.stack.enter_async_context(open_teacher(settings, shared=self.parts))
+        if eager:
             readiness = teacher.service.readiness
             # Groups with a hit need no model, and the model may simply be slower to start than we are.
             with suppress(NoServerError):
                 await readiness.model()
             await asyncio.wait([readiness.start()], timeout=_CALIBRATION_WAIT_SECONDS)
-            logger.info("The teacher is at http://%s:%d", host, listener.getsockname()[1])
-            app = teacher_app(teacher.service, teacher.policies, api_key)
-            config = uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=10)
-            await uvicorn.Server(config).serve([listener])
+        self.services.append(teacher_service(teacher.service, teacher.policies))
+
+    async def add_inference(self, wanted: str | None, flags: Sequence[str]) -> None:
+        settings, engine = self.settings, launch.choose_engine(wanted)
+        if engine == "small":
+            if flags:
+                raise InputError(f"the small engine takes no flags of its own, such as {flags[0]}")
+            self.services.append(small_service(self.parts.engine(settings)))
+            return
+        starting = launch.launched(
+            engine, settings.llm_model or launch.DEFAULT_MODEL, settings.llm_context_tokens, flags
+        )
+        running = await self.stack.enter_async_context(starting)
+
+        async def outlive() -> None:
+            status = await running.process.wait()
+            if not self.stopping.is_set():
+                raise ServiceError(f"{engine} ended with status {status}; its log is above")
+
+        self.services.append(fronting_service(running.session, running.base))
+        self.vital.append(outlive())
+
+    async def add_worker(self, queues: Sequence[str]) -> None:
+        shift = Shift(self.settings, self.parts, queues)
+        self.vital += await self.stack.enter_async_context(shift.working())
+        self.services.append(Service(metrics=shift.metrics, problem=shift.problem))
+
+
+async def serve(
+    settings: Settings,
+    teacher_settings: Settings,
+    service: str | None,
+    address: tuple[str, int | None],
+    corpus: Path | None,
+    engine: str | None,
+    flags: Sequence[str],
+) -> None:
+    if service not in PORTS:
+        hint = f"; that is a queue, so run: backtrail worker {service}" if service in WORKER_QUEUES else ""
+        raise InputError(f"unknown service {service!r}; choose from: {', '.join(filter(None, PORTS))}{hint}")
+    if service != "inference" and (engine or flags):
+        raise InputError(f"only `serve inference` takes {flags[0] if flags else '--engine'}")
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    (host, port), key = address, settings.key()
+    with bind(host, PORTS[service] if port is None else port, key) as listener, wiring.Parts(settings) as parts:
+        async with AsyncExitStack() as stack:
+            process = _Process(settings, parts, stack)
+            if service in (None, "gateway", "tools"):
+                catalogue = process.catalogue(corpus)
+                if service != "tools":
+                    await process.add_gateway(catalogue)
+                if service != "gateway":
+                    process.services.append(tools_service(catalogue))
+            if service in (None, "teacher"):
+                await process.add_teacher(teacher_settings, eager=service == "teacher")
+            if service is None:
+                await process.add_worker(WORKER_QUEUES)
+            if service == "inference":
+                await process.add_inference(engine, flags)
+            app = create_app(f"Backtrail {service or ''}".strip(), process.services, key)
+            await until_stopped((app, listener), process.stopping, process.vital)
+
+
+async def work(settings: Settings, queues: Sequence[str], host: str, port: int | None) -> None:
+    if unknown := [queue for queue in queues if queue not in WORKER_QUEUES]:
+        raise InputError(f"unknown queue {unknown[0]!r}; choose from: {', '.join(WORKER_QUEUES)}")
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    key = settings.key()
+    with (
+        nullcontext() if port is None else bind(host, port, key) as listener,
+        wiring.Parts(settings, wiring.WORKER_PATIENCE_SECONDS) as parts,
+    ):
+        async with AsyncExitStack() as stack:
+            process = _Process(settings, parts, stack)
+            await process.add_worker(list(dict.fromkeys(queues)) or WORKER_QUEUES)
+            served = (create_app("Backtrail worker", process.services, key), listener) if listener else None
+            await until_stopped(served, process.stopping, process.vital)

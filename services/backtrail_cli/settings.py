@@ -15,10 +15,11 @@ from pydantic_settings import (
 )
 
 from backtrail.errors import InputError, first_cause
+from backtrail.llm.capacity import MAX_IN_FLIGHT
+from backtrail.records.batch import Prices
+from backtrail.records.options import Candidates, Options, ReconstructionSettings, Seed, VerificationSettings
 from backtrail.records.trajectory import Method
 from backtrail.scoring.advantages import LAMBDA
-from backtrail_reconstruction.settings import ReconstructionSettings
-from backtrail_verification.settings import VerificationSettings
 
 _PREFIX = "BACKTRAIL_"
 _READ_BY_CLIENTS = {"teacher_url", "teacher_max_unscored"}
@@ -34,17 +35,28 @@ class Settings(BaseSettings):
     home: UserPath = Path("~/.backtrail")
     prompts: UserPath | None = None
 
+    url: str | None = Field(None, repr=False)
+    api_key: SecretStr | None = None
+    api_key_file: UserPath | None = None
+    database_url: str | None = Field(None, repr=False)
+    database_password_file: UserPath | None = None
+    redis_url: str | None = Field(None, repr=False)
+    redis_password_file: UserPath | None = None
+    tools_url: str | None = Field(None, repr=False)
+    lease_seconds: float = Field(30, ge=1)
+    prices: Prices | None = None
+
     llm_base_url: str | None = Field(None, repr=False)
     llm_model: str | None = None
     llm_api_key: SecretStr | None = None
+    llm_api_key_file: UserPath | None = None
     llm_revision: str | None = None
     llm_context_tokens: int | None = Field(None, ge=1)
     llm_send_seed: bool = False
-    llm_max_in_flight: int = Field(1024, ge=1)
+    llm_max_in_flight: int = Field(MAX_IN_FLIGHT, ge=1)
     llm_timeout_seconds: float = Field(600, gt=0)
     llm_outage_seconds: float = Field(120, ge=0)
 
-    api_key: SecretStr | None = None
     teacher_policy: str = "fast"
     teacher_deadline_seconds: float = Field(300, gt=0)
     teacher_advantage_scale: float = Field(LAMBDA, ge=0, le=1)
@@ -53,19 +65,35 @@ class Settings(BaseSettings):
     teacher_llm_api_key: SecretStr | None = None
 
     method: Method = "retrogen"
-    candidates: int = Field(2, ge=1, le=64)
-    seed: int = Field(0, ge=0, lt=2**63)
+    candidates: Candidates = 2
+    seed: Seed = 0
     reconstruction: ReconstructionSettings = ReconstructionSettings()
     verification: VerificationSettings = VerificationSettings()
 
-    def for_teacher(self) -> "Settings":
+    def options(self) -> Options:
+        return Options(**{name: getattr(self, name) for name in Options.model_fields})
+
+    def key(self) -> str | None:
+        return secret(self.api_key, self.api_key_file)
+
+    def for_teacher(self, model: str | None = None, base_url: str | None = None) -> "Settings":
         """With the teacher's model as the model. Nothing about another server, its key least of all, carries over."""
         own: dict[str, object] = {"llm_outage_seconds": min(self.llm_outage_seconds, _TEACHER_OUTAGE_SECONDS)}
         if self.teacher_llm_base_url or self.teacher_llm_model:
             own |= {"llm_model": self.teacher_llm_model, "llm_revision": None, "llm_context_tokens": None}
         if self.teacher_llm_base_url:
             own |= {"llm_base_url": self.teacher_llm_base_url, "llm_api_key": self.teacher_llm_api_key}
-        return self.model_copy(update=own)
+            own["llm_api_key_file"] = None
+        flags = {"llm_model": model, "llm_base_url": base_url}
+        return self.model_copy(update=own | {name: value for name, value in flags.items() if value is not None})
+
+
+def secret(value: SecretStr | None, file: Path | None) -> str | None:
+    """An empty file is refused, since it would turn a guard off."""
+    found = value.get_secret_value() if value else file.read_text(encoding="utf-8-sig") if file else None
+    if found is not None and not (found.strip() and found.strip().isprintable()):
+        raise InputError(f"{'a key' if value else file} must be one line of text")
+    return found and found.strip()
 
 
 def load_settings(config: Path | None, **flags: object) -> Settings:

@@ -34,21 +34,24 @@ class Wired:
 
 
 @asynccontextmanager
-async def open_teacher(settings: Settings, corpus_file: Path | None = None) -> AsyncIterator[Wired]:
+async def open_teacher(
+    settings: Settings, corpus_file: Path | None = None, shared: wiring.Parts | None = None
+) -> AsyncIterator[Wired]:
     """The model is reached when it is first needed. With `corpus_file`, any corpus name means that corpus."""
     policies, catalogue = Policies(settings.home / "policies"), wiring.open_catalogue(settings)
     policy = policies.find(settings.teacher_policy)
     fixed = Toolbox(wiring.open_index(settings, corpus_file)) if corpus_file else None
     async with AsyncExitStack() as stack:
-        database = stack.enter_context(wiring.open_database(settings))
+        parts = shared or stack.enter_context(wiring.Parts(settings))
+        database = parts.database
 
         async def connect() -> Model:
-            opening = wiring.open_model(settings, _SERVER_QUEUE_SECONDS)
-            return Model(await stack.enter_async_context(opening), StoredJournal(database))
+            backend = await stack.enter_async_context(parts.backend(settings))
+            return Model(wiring.transport(settings, backend, _SERVER_QUEUE_SECONDS), StoredJournal(database))
 
         service = TeacherService(
             Readiness(connect, policies, policy),
-            lambda name: fixed or Toolbox(catalogue.named(name)),
+            lambda name: fixed or catalogue.named(name),
             AuditLog(database),
             settings.teacher_deadline_seconds,
             settings.teacher_advantage_scale,

@@ -20,16 +20,11 @@ TrustText = Annotated[
 
 def teacher_settings(config: Path | None, model: str | None, base_url: str | None, policy: str | None) -> "Settings":
     """Also sends the teacher's log to standard error."""
-    import logging
-
+    from backtrail_cli.logs import log_plainly
     from backtrail_cli.settings import load_settings
 
-    logging.basicConfig(format="%(message)s")
-    for package in ("backtrail_cli", "backtrail_teacher"):
-        logging.getLogger(package).setLevel(logging.INFO)
-    settings = load_settings(config, teacher_policy=policy).for_teacher()
-    flags = {"llm_model": model, "llm_base_url": base_url}
-    return settings.model_copy(update={name: value for name, value in flags.items() if value is not None})
+    log_plainly()
+    return load_settings(config, teacher_policy=policy).for_teacher(model, base_url)
 
 
 @app.command()

@@ -1,30 +1,116 @@
-"""Embedded mode: the store, the tools and the model, all in this process."""
+"""The parts that commands share: the store, the indexes, the prompts and the model."""
 
+import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing
+from contextlib import ExitStack, asynccontextmanager, closing
+from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 from backtrail.domains.domain import Domain
 from backtrail.errors import InputError
+from backtrail.jobs.aside import Aside
+from backtrail.jobs.bell import Bell
+from backtrail.llm.capacity import Capacity
 from backtrail.llm.prompts import Prompts
+from backtrail.llm.replicas import connect
 from backtrail.llm.request import Backend
-from backtrail.llm.server import Endpoint, connect
+from backtrail.llm.server import Endpoint
 from backtrail.llm.transport import Transport
 from backtrail.store.database import Database
-from backtrail_cli.settings import Settings
-from backtrail_cli.terminal import say, say_bad_records
+from backtrail_cli.settings import Settings, secret
+from backtrail_cli.terminal import say_bad_records
 from backtrail_reconstruction.jobs import PROMPTS as RECONSTRUCTION_PROMPTS
 from backtrail_tools.catalogue import Catalogue
 from backtrail_tools.index import Index
 from backtrail_verification.jobs import PROMPTS as VERIFICATION_PROMPTS
 
+logger = logging.getLogger(__name__)
 
-def open_database(settings: Settings) -> closing[Database]:
-    return closing(Database(_home(settings) / "backtrail.db"))
+WORKER_PATIENCE_SECONDS = 60.0
+"""A worker holds replies that are paid for, so it waits out a restart of the database. A request does not."""
 
 
-def open_catalogue(settings: Settings) -> Catalogue:
-    return Catalogue(_home(settings) / "indexes")
+class Parts:
+    """What one process has one of. Each is opened when it is first needed."""
+
+    def __init__(self, settings: Settings, patience_seconds: float = 5.0) -> None:
+        self._settings = settings
+        self._patience_seconds = patience_seconds
+        self._stack = ExitStack()
+        self._engines: dict[str | None, Backend] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    @cached_property
+    def database(self) -> Database:
+        settings = self._settings
+        location = settings.database_url or _home(settings) / "backtrail.db"
+        database = Database(location, secret(None, settings.database_password_file), self._patience_seconds)
+        return self._stack.enter_context(closing(database))
+
+    @cached_property
+    def bell(self) -> Bell:
+        if self._settings.redis_url is None:
+            return Bell()
+        from backtrail.jobs.broker import CeleryBell, redis_url
+
+        return CeleryBell(redis_url(self._settings.redis_url, secret(None, self._settings.redis_password_file)))
+
+    def aside(self) -> Aside:
+        return self._stack.enter_context(closing(Aside()))
+
+    @asynccontextmanager
+    async def backend(self, settings: Settings) -> AsyncIterator[Backend]:
+        """Of the model that these settings name, which may be another role's."""
+        if settings.llm_base_url is None:
+            yield self.engine(settings)
+            return
+        endpoint = Endpoint(
+            base_url=settings.llm_base_url,
+            model=settings.llm_model,
+            api_key=secret(settings.llm_api_key, settings.llm_api_key_file),
+            revision=settings.llm_revision,
+            context_tokens=settings.llm_context_tokens,
+            send_seed=settings.llm_send_seed,
+            timeout_seconds=settings.llm_timeout_seconds,
+        )
+        async with connect(endpoint) as servers:
+            yield servers
+
+    def engine(self, settings: Settings) -> Backend:
+        if settings.llm_model not in self._engines:
+            from backtrail_inference.engine import SmallEngine
+            from backtrail_inference.weights import default_model, load_weights
+
+            weights = load_weights(settings.llm_model or default_model())
+            logger.info("Running %s on the %s.", weights.name, "GPU" if weights.model.device.type == "cuda" else "CPU")
+            engine = SmallEngine(weights, settings.llm_context_tokens)
+            self._engines[settings.llm_model] = self._stack.enter_context(closing(engine))
+        return self._engines[settings.llm_model]
+
+
+def ceiling(settings: Settings, backend: Backend) -> int:
+    return min(settings.llm_max_in_flight, backend.info.max_in_flight)
+
+
+def transport(
+    settings: Settings, backend: Backend, slow_seconds: float | None = None, capacity: Capacity | None = None
+) -> Transport:
+    return Transport(
+        backend,
+        capacity=capacity or Capacity(ceiling(settings, backend)),
+        slow_seconds=slow_seconds or settings.llm_timeout_seconds / 4,
+        outage_seconds=settings.llm_outage_seconds,
+    )
+
+
+def open_catalogue(settings: Settings, default: str | None = None) -> Catalogue:
+    return Catalogue(_home(settings) / "indexes", default)
 
 
 def open_index(settings: Settings, corpus: Path, name: str | None = None) -> Index:
@@ -44,42 +130,6 @@ def load_prompts(settings: Settings, domain: Domain) -> Prompts:
     if unknown := set(Prompts(settings.prompts).names()) - set(Prompts(*shipped).names()):
         raise InputError(f"{settings.prompts / min(unknown)}: no prompt has this name")
     return Prompts(settings.prompts, *shipped)
-
-
-@asynccontextmanager
-async def open_model(settings: Settings, slow_seconds: float | None = None) -> AsyncIterator[Transport]:
-    async with _backend(settings) as backend:
-        yield Transport(
-            backend,
-            max_in_flight=settings.llm_max_in_flight,
-            slow_seconds=slow_seconds or settings.llm_timeout_seconds / 4,
-            outage_seconds=settings.llm_outage_seconds,
-        )
-
-
-@asynccontextmanager
-async def _backend(settings: Settings) -> AsyncIterator[Backend]:
-    if settings.llm_base_url is not None:
-        endpoint = Endpoint(
-            base_url=settings.llm_base_url,
-            model=settings.llm_model,
-            api_key=settings.llm_api_key.get_secret_value() if settings.llm_api_key else None,
-            revision=settings.llm_revision,
-            context_tokens=settings.llm_context_tokens,
-            send_seed=settings.llm_send_seed,
-            timeout_seconds=settings.llm_timeout_seconds,
-        )
-        async with connect(endpoint) as server:
-            yield server
-        return
-
-    from backtrail_inference.engine import SmallEngine
-    from backtrail_inference.weights import default_model, load_weights
-
-    weights = load_weights(settings.llm_model or default_model())
-    say(f"Running {weights.name} on the {'GPU' if weights.model.device.type == 'cuda' else 'CPU'}.")
-    with closing(SmallEngine(weights, settings.llm_context_tokens)) as engine:
-        yield engine
 
 
 def _home(settings: Settings) -> Path:

@@ -7,15 +7,17 @@ from concurrent.futures import Future
 
 import numpy as np
 import torch
+from jinja2 import TemplateError
 from llguidance.hf import from_tokenizer
 
-from backtrail.errors import CallError, ContextOverflowError
+from backtrail.errors import CallError, ContextOverflowError, RefusedError
 from backtrail.llm.request import ModelInfo, Reply, Request
 from backtrail_inference.sampling import Sample
 from backtrail_inference.scheduler import Generation, Scheduler
 from backtrail_inference.weights import Weights
 
 _CPU_CACHE_BYTES = 2 * 2**30
+_MOST_CHARACTERS_A_TOKEN = 32
 
 
 class SmallEngine:
@@ -41,12 +43,17 @@ class SmallEngine:
         self._thread.start()
 
     async def complete(self, request: Request) -> Reply:
-        chat = self._tokenizer.apply_chat_template(
-            [message.model_dump() for message in request.messages],
-            tokenize=False,
-            add_generation_prompt=True,
-            enable_thinking=False,
-        )
+        try:
+            chat = self._tokenizer.apply_chat_template(
+                [message.model_dump() for message in request.messages],
+                tokenize=False,
+                add_generation_prompt=True,
+                enable_thinking=False,
+            )
+        except TemplateError as error:
+            raise RefusedError(f"the model's chat template refuses these messages: {error}") from error
+        if len(chat) + len(request.prefill) > _MOST_CHARACTERS_A_TOKEN * self.info.context_tokens:
+            raise ContextOverflowError(f"the prompt does not fit a context of {self.info.context_tokens}")
         prompt = np.array(self._tokenizer.encode(f"{chat}{request.prefill}", add_special_tokens=False))
         max_tokens = min(request.max_tokens, self.info.context_tokens - len(prompt))
         if max_tokens < 1:

@@ -6,7 +6,7 @@ import torch
 from llguidance import LLMatcher, LLTokenizer
 from torch import Tensor
 
-from backtrail.errors import CallError
+from backtrail.errors import RefusedError
 from backtrail.llm.request import Choice, Request
 
 _NUCLEUS_LIMIT = 256
@@ -28,13 +28,16 @@ class Sample:
         self._grammar = None
         if request.json_schema is not None:
             # Free whitespace lets a small model loop on it until the tokens run out.
-            grammar = LLMatcher.grammar_from_json_schema(
-                request.json_schema,
-                defaults={"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "},
-            )
+            try:
+                grammar = LLMatcher.grammar_from_json_schema(
+                    request.json_schema,
+                    defaults={"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "},
+                )
+            except ValueError as error:
+                raise RefusedError(f"unusable JSON schema: {error}") from error
             self._grammar = LLMatcher(vocabulary, grammar, log_level=0)
             if self._grammar.is_error():
-                raise CallError(f"unusable JSON schema: {self._grammar.get_error()}")
+                raise RefusedError(f"unusable JSON schema: {self._grammar.get_error()}")
 
     def advance(self, logits: Tensor) -> None:
         """Take the next token, given the model's logits for it."""

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from backtrail.agent.transcript import Transcript
 from backtrail.errors import InputError
+from backtrail.records.options import ReconstructionSettings
 from backtrail.records.trajectory import Action
-from backtrail_reconstruction.settings import ReconstructionSettings
 
 MIN_CONTEXT_TOKENS = 4096
 MAX_SAMPLE_TOKENS = 32_768

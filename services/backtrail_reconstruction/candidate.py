@@ -9,12 +9,12 @@ from backtrail.llm.model import Model
 from backtrail.llm.prompts import Prompts
 from backtrail.records.anchor import Anchor
 from backtrail.records.base import seed_from
+from backtrail.records.options import ReconstructionSettings
 from backtrail.records.trajectory import Action, Step, Trajectory
 from backtrail_reconstruction.budget import Budget
 from backtrail_reconstruction.episode import Episode
 from backtrail_reconstruction.guides import Foresight, Hindsight
 from backtrail_reconstruction.piecewise import PiecewiseWriter
-from backtrail_reconstruction.settings import ReconstructionSettings
 from backtrail_reconstruction.whole import WholeWriter
 from backtrail_reconstruction.wording import Wording
 
@@ -59,7 +59,12 @@ class Reconstructor:
                 "undated": sum(not (d.date and anchor.scope.not_after) for d in transcript.opened.values()),
                 "draft": draft,
                 "provenance": provenance.model_copy(
-                    update={"style": style, "drafting": self.drafting, "stopped": episode.stopped}
+                    update={
+                        "model": model.info.identity,
+                        "style": style,
+                        "drafting": self.drafting,
+                        "stopped": episode.stopped,
+                    }
                 ),
             }
         )

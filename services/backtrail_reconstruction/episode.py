@@ -16,7 +16,7 @@ from backtrail.text.phrases import telling_phrases
 from backtrail.text.words import terms, words
 from backtrail_reconstruction.budget import Budget
 from backtrail_reconstruction.guides import Guide
-from backtrail_reconstruction.queries import from_memory, from_task, is_garbled
+from backtrail_reconstruction.queries import from_memory, from_task, is_garbled, is_new
 from backtrail_reconstruction.wording import capitalised
 from backtrail_reconstruction.writer import Query, Writer
 
@@ -108,16 +108,22 @@ class Episode:
         if self._budget.left(Action.SEARCH) <= 0:
             return False
         written = await self._writer.queries(theme.name, theme.sources, self._guide.query_candidates)
-        offered = [*written, *from_task(theme.name, self._writer.brief.topic)]
+        offered = [
+            query
+            for query in (*written, *from_task(theme.name, self._writer.brief.topic))
+            if terms(query.text) and is_new(query, self._transcript.queries)
+        ]
+        texts = list(dict.fromkeys(query.text for query in offered))
+        found = dict(zip(texts, await self._tools.search(texts, self._scope, self._writer.settings.hits), strict=True))
         candidates: list[tuple[Query, list[Document]]] = []
         for query in offered:
-            earlier = [*self._transcript.queries, *(other.text for other, _ in candidates)]
-            if terms(query.text) and all(similarity(query.text, text) < 0.85 for text in earlier):
-                hits = await self._tools.search(query.text, self._scope, self._writer.settings.hits)
-                if not from_memory(query, hits, self._guide.names, self._transcript) and not (
-                    self._writer.invents_words and is_garbled(query, hits, self._transcript)
-                ):
-                    candidates.append((query, hits))
+            hits = found[query.text]
+            if (
+                is_new(query, [other.text for other, _ in candidates])
+                and not from_memory(query, hits, self._guide.names, self._transcript)
+                and not (self._writer.invents_words and is_garbled(query, hits, self._transcript))
+            ):
+                candidates.append((query, hits))
         results = [hits for _, hits in candidates]
         chosen = self._guide.best_search(theme.name, results, not theme.sources) if results else None
         if chosen is None:

@@ -26,8 +26,9 @@ async def recover(artifact: Artifact, domain: Domain, tools: Tools) -> Recovery:
 
     documents: dict[str, Document] = {}
     sections: defaultdict[str, set[int]] = defaultdict(set)
-    for reference, where in citing.items():
-        if document := await domain.resolve(artifact.references[reference], tools, scope):
+    resolved = await domain.resolve([artifact.references[reference] for reference in citing], tools, scope)
+    for document, where in zip(resolved, citing.values(), strict=True):
+        if document:
             documents[document.id] = document
             sections[document.id] |= where
     return Recovery(

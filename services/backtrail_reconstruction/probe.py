@@ -13,11 +13,11 @@ from backtrail.llm.prompts import Prompts
 from backtrail.records.anchor import Brief
 from backtrail.records.base import Record
 from backtrail.records.document import Document
+from backtrail.records.options import ReconstructionSettings
 from backtrail.text.citations import without_citations
 from backtrail.text.overlap import similarity
 from backtrail.text.sentences import sentences
 from backtrail.text.support import claim_overlap
-from backtrail_reconstruction.settings import ReconstructionSettings
 from backtrail_reconstruction.whole import WholeWriter
 from backtrail_reconstruction.wording import Wording, capitalised
 

@@ -7,6 +7,7 @@ from backtrail.records.anchor import Names
 from backtrail.records.document import Document
 from backtrail.text.authors import surname
 from backtrail.text.names import is_coined, method_in_title, unseen_coinages, unseen_names
+from backtrail.text.overlap import similarity
 from backtrail.text.words import plain_words, terms, title_key
 from backtrail_reconstruction.writer import Query
 
@@ -17,6 +18,10 @@ def from_task(theme: str, topic: str) -> list[Query]:
     """The task's own words are queries too, and the ones to fall back on: the theme, and it narrowed by the topic."""
     narrowing = [word for word in topic.split() if set(terms(word)) - set(terms(theme))]
     return [Query(theme), Query(" ".join([theme, *narrowing[-_NARROWING_WORDS:]]))]
+
+
+def is_new(query: Query, earlier: Sequence[str]) -> bool:
+    return all(similarity(query.text, text) < 0.85 for text in earlier)
 
 
 def from_memory(query: Query, hits: Sequence[Document], known: Names, transcript: Transcript) -> bool:

@@ -15,8 +15,8 @@ from backtrail.llm.request import Request
 from backtrail.llm.shapes import list_of, one_of, shape
 from backtrail.records.anchor import Brief
 from backtrail.records.document import Document
+from backtrail.records.options import ReconstructionSettings
 from backtrail.records.trajectory import Style
-from backtrail_reconstruction.settings import ReconstructionSettings
 from backtrail_reconstruction.wording import Voice, Wording, listed
 
 Gathered = Mapping[str, Sequence[str]]

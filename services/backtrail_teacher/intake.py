@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from backtrail.agent.passages import Passage
 from backtrail.agent.rollouts import Episode, read_rollout
-from backtrail.client.tools import Tools
+from backtrail.client.tools import Passages
 from backtrail.errors import InputError
 from backtrail.records.teacher import Group, Terms
 from backtrail.scoring.answers import exact_match
@@ -38,7 +38,7 @@ def read_groups(groups: Sequence[Group], terms: Terms) -> list[list[Attempt]]:
     return read
 
 
-async def drop_forged(groups: Sequence[Sequence[Attempt]], corpus: Tools) -> None:
+async def drop_forged(groups: Sequence[Sequence[Attempt]], corpus: Passages) -> None:
     """Of the blocks in flat text, keep only the passages that the corpus holds."""
     doubtful = [attempt for attempts in groups for attempt in attempts if not attempt.episode.vouched]
     claimed = list({passage for attempt in doubtful for passage in attempt.passages})

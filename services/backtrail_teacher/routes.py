@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Body, FastAPI, Query
+from fastapi import APIRouter, Body, Query
 
 from backtrail.records.base import Record
 from backtrail.records.teacher import (
@@ -13,7 +13,7 @@ from backtrail.records.teacher import (
     RolloutReply,
     RolloutRequest,
 )
-from backtrail.web.app import Health, create_app
+from backtrail.web.app import Service
 from backtrail_teacher.policy import Policies, Policy
 from backtrail_teacher.service import TeacherService
 
@@ -41,8 +41,8 @@ class AuditPage(Record):
     next_cursor: int | None
 
 
-def teacher_app(service: TeacherService, policies: Policies, api_key: str | None) -> FastAPI:
-    routes, readiness = APIRouter(prefix="/v1/teacher"), service.readiness
+def teacher_service(service: TeacherService, policies: Policies) -> Service:
+    routes, readiness = APIRouter(prefix="/v1/teacher", tags=["teacher"]), service.readiness
 
     @routes.post("/groups")
     async def score_groups(request: Annotated[GroupsRequest, Body(examples=[_GROUPS])]) -> GroupsReply:
@@ -68,7 +68,4 @@ def teacher_app(service: TeacherService, policies: Policies, api_key: str | None
         page = await service.audit.page(cursor, limit)
         return AuditPage(items=[record for _, record in page], next_cursor=page[-1][0] if len(page) == limit else None)
 
-    def health() -> Health:
-        return Health(problem=readiness.problem)
-
-    return create_app("Backtrail teacher", routes, health, service.metrics.registry, api_key, MAX_BODY_BYTES)
+    return Service(routes, {"/v1/teacher": MAX_BODY_BYTES}, service.metrics.registry, lambda: readiness.problem)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from backtrail.client.tools import Tools
+from backtrail.client.tools import Passages
 from backtrail.errors import BacktrailError, StoreError
 from backtrail.records.teacher import (
     AuditRecord,
@@ -33,7 +33,7 @@ logger = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class TeacherService:
     readiness: Readiness
-    corpora: Callable[[str], Tools]
+    corpora: Callable[[str], Passages]
     audit: AuditLog
     deadline_seconds: float
     advantage_scale: float

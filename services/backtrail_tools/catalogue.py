@@ -2,45 +2,80 @@
 
 import re
 import secrets
+import shutil
+from functools import lru_cache
 from pathlib import Path
 
-from backtrail.errors import InputError
+from backtrail.errors import InputError, NotFoundError
 from backtrail_tools.index import Index
+from backtrail_tools.toolbox import Toolbox
 
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
+_VERSION = re.compile(r"[0-9a-f]{16}")
 
 
 class Catalogue:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    """Safe for a name or version that a request gives: neither is ever read as a path."""
+
+    def __init__(self, folder: Path, default: str | None = None) -> None:
+        """`default` is the name, or else the version, of the corpus for requests that name none."""
+        self.folder = folder
+        self._default = default
         self._names = folder / "names"
-        self._open: dict[str, Index] = {}
+        self._open = lru_cache(maxsize=64)(lambda version: Toolbox(Index(folder / version)))
 
     def build(self, corpus: Path, name: str) -> Index:
-        if not _NAME.fullmatch(name):
+        if not re.fullmatch(NAME, name):
             raise InputError(
                 f"{name!r} cannot name a corpus: use up to 64 letters, digits, dots, dashes or underscores"
             )
-        index = Index.of(corpus, self._folder)
-        self._names.mkdir(exist_ok=True)
-        staged = self._names / f".{secrets.token_hex(8)}"
-        staged.write_text(index.version)
-        staged.replace(self._names / name)
+        index = Index.of(corpus, self.folder)
+        self.point(name, index.version)
         return index
 
-    def named(self, name: str) -> Index:
-        """Safe for a name that a request gives: it is never read as a path."""
-        if not self._has(name):
-            raise InputError(f"no corpus is named {name[:64]!r}; make one with: backtrail index FILE --name NAME")
-        version = (self._names / name).read_text()
-        if version not in self._open:
-            self._open[version] = Index(self._folder / version)
-        return self._open[version]
+    def point(self, name: str, version: str) -> None:
+        self._names.mkdir(exist_ok=True)
+        staged = self._names / f".{secrets.token_hex(8)}"
+        staged.write_text(version)
+        staged.replace(self._names / name)
+
+    def names(self) -> list[str]:
+        return sorted(path.name for path in self._names.glob("[!.]*"))
+
+    def has(self, name: str) -> bool:
+        return bool(re.fullmatch(NAME, name)) and (self._names / name).is_file()
+
+    def version(self, name: str | None) -> str:
+        if name is None and self._default is None:
+            raise InputError("corpus: name one, since the server was started without --corpus")
+        if self.has(chosen := name if name is not None else self._default or ""):
+            return (self._names / chosen).read_text()
+        if name is None and _VERSION.fullmatch(chosen):
+            return chosen
+        raise InputError(
+            f"no corpus is named {chosen[:64]!r}; upload one to /v1/corpora, or run: backtrail index FILE --name NAME"
+        )
+
+    def tools(self, version: str) -> Toolbox:
+        if not (_VERSION.fullmatch(version) and (self.folder / version).is_dir()):
+            raise NotFoundError(f"no index has the version {version[:64]!r}; all services must share one home folder")
+        return self._open(version)
+
+    def named(self, name: str | None) -> Toolbox:
+        return self.tools(self.version(name))
 
     def named_or_file(self, corpus: Path) -> Index:
-        if not corpus.is_file() and self._has(str(corpus)):
-            return self.named(str(corpus))
-        return Index.of(corpus, self._folder)
+        if not corpus.is_file() and self.has(str(corpus)):
+            return self.named(str(corpus)).index
+        return Index.of(corpus, self.folder)
 
-    def _has(self, name: str) -> bool:
-        return bool(_NAME.fullmatch(name)) and (self._names / name).is_file()
+    def is_last_name(self, name: str) -> bool:
+        version = self.version(name)
+        return version != self._default and [n for n in self.names() if self.version(n) == version] == [name]
+
+    def remove(self, name: str) -> None:
+        """The index goes with its last name."""
+        version, last = self.version(name), self.is_last_name(name)
+        (self._names / name).unlink()
+        if last:
+            shutil.rmtree((self.folder / version).rename(self.folder / f".{secrets.token_hex(8)}"))

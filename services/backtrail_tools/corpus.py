@@ -30,9 +30,9 @@ class _DocumentRow(Row):
         return value
 
 
-def read_corpus(path: Path) -> Iterator[Document | BadRecord]:
+def read_corpus(path: Path, shown: str) -> Iterator[Document | BadRecord]:
     lines: dict[str, int] = {}
-    for item in read_rows(path, _DocumentRow):
+    for item in read_rows(path, _DocumentRow, shown):
         if isinstance(item, BadRecord):
             yield item
             continue

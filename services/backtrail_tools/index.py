@@ -65,13 +65,13 @@ class Index:
         self._searcher = index.searcher()
 
     @classmethod
-    def of(cls, corpus: Path, indexes: Path) -> "Index":
-        """Open the index of this file's content, building it first if there is none."""
-        folder = indexes / digest(FORMAT, file_digest(corpus))[:16]
+    def of(cls, corpus: Path, indexes: Path, shown: str | None = None) -> "Index":
+        """Open the index of this file's content, building it first if there is none. `shown` names an upload."""
+        folder = indexes / version_of(corpus)
         indexes.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):
             if not folder.exists():
-                _build(corpus, folder)
+                _build(corpus, folder, shown or str(corpus))
         return cls(folder)
 
     def ranked(self, query: str, field: str, not_after: str | None, first: int) -> Iterator[Document]:
@@ -114,7 +114,11 @@ class Index:
         return Document.model_validate_json(self._searcher.doc(address)["record"][0])
 
 
-def _build(corpus: Path, folder: Path) -> None:
+def version_of(corpus: Path) -> str:
+    return digest(FORMAT, file_digest(corpus))[:16]
+
+
+def _build(corpus: Path, folder: Path, shown: str) -> None:
     """The folder appears only once it is whole."""
     building = folder.with_suffix(".building")
     shutil.rmtree(building, ignore_errors=True)
@@ -124,7 +128,7 @@ def _build(corpus: Path, folder: Path) -> None:
     # One thread keeps the documents in the file's order, which is what breaks ties between equal scores.
     writer = index.writer(heap_size=256_000_000, num_threads=1)
     documents, skipped, bad_records = 0, 0, []
-    for item in read_corpus(corpus):
+    for item in read_corpus(corpus, shown):
         if isinstance(item, BadRecord):
             skipped += 1
             if skipped <= _LISTED_BAD_RECORDS:
@@ -141,7 +145,7 @@ def _build(corpus: Path, folder: Path) -> None:
     writer.wait_merging_threads()
     if not documents:
         shutil.rmtree(building)
-        raise InputError(f"no document in the corpus: {bad_records[0] if bad_records else f'{corpus} is empty'}")
+        raise InputError(f"no document in the corpus: {bad_records[0] if bad_records else f'{shown} is empty'}")
     manifest = Manifest(format=FORMAT, documents=documents, skipped=skipped, bad_records=tuple(bad_records))
     (building / "manifest.json").write_text(manifest.model_dump_json(), encoding="utf-8")
     building.rename(folder)

@@ -1,7 +1,7 @@
 """The agent's tools over one index. Every document passes the scope before anything is cut to a top k."""
 
 import asyncio
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import islice
 
@@ -21,15 +21,15 @@ EXTRACT_CHARACTERS = 600
 
 
 class Toolbox:
-    """`backtrail.client.tools.Tools`, in process. The work runs off the event loop."""
+    """`Tools` and `Passages`, in process. The work runs off the event loop."""
 
     def __init__(self, index: Index) -> None:
         self.version = index.version
-        self._index = index
-        self._screen = lru_cache(maxsize=256)(Screen)
+        self.index = index
+        self._screen = lru_cache(maxsize=512)(Screen)
 
-    async def search(self, query: str, scope: Scope, top_k: int) -> list[Document]:
-        return await asyncio.to_thread(self._search, query, scope, top_k)
+    async def search(self, queries: Sequence[str], scope: Scope, top_k: int) -> list[list[Document]]:
+        return await asyncio.to_thread(self._search, queries, scope, top_k)
 
     async def open(self, document_id: str, scope: Scope, characters: int) -> Document:
         document = await asyncio.to_thread(self._fetch, document_id, scope)
@@ -40,11 +40,12 @@ class Toolbox:
         return document.model_copy(update={"text": text})
 
     async def extract(self, document_id: str, query: str, scope: Scope) -> Document:
-        document = await asyncio.to_thread(self._fetch, document_id, scope)
-        return await asyncio.to_thread(_passage, document, query, EXTRACT_SENTENCES, EXTRACT_CHARACTERS)
+        return await asyncio.to_thread(
+            lambda: _passage(self._fetch(document_id, scope), terms(query), EXTRACT_SENTENCES, EXTRACT_CHARACTERS)
+        )
 
-    async def lookup(self, title: str, scope: Scope) -> list[Document]:
-        return await asyncio.to_thread(self._lookup, title, scope)
+    async def lookup(self, titles: Sequence[str], scope: Scope) -> list[list[Document]]:
+        return await asyncio.to_thread(lambda: [self._lookup(title, scope) if title else [] for title in titles])
 
     async def holds(self, passages: Sequence[tuple[str, str]]) -> list[bool]:
         return await asyncio.to_thread(lambda: [self._holds(title, text) for title, text in passages])
@@ -53,7 +54,7 @@ class Toolbox:
         """A trainer may cut a passage short, even inside a word. A scrap of one could be made to say anything."""
         quoted = words(text)
         run = f" {' '.join(quoted)}"
-        for document in self._index.with_all_words(text.rpartition(" ")[0] or text):
+        for document in self.index.with_all_words(text.rpartition(" ")[0] or text):
             body = f" {' '.join(words(document.text))}"
             whole = body if title else f" {' '.join(words(document.title))}{body}"
             titled = not title or title_key(title) == title_key(document.title)
@@ -61,27 +62,39 @@ class Toolbox:
                 return True
         return False
 
-    def _search(self, query: str, scope: Scope, top_k: int) -> list[Document]:
-        ranked = self._index.ranked(query, "content", scope.not_after, top_k + 2)
-        return [_passage(hit, query, 1, SNIPPET_CHARACTERS) for hit in islice(self._seen(ranked, scope), top_k)]
+    def _search(self, queries: Sequence[str], scope: Scope, top_k: int) -> list[list[Document]]:
+        """Queries that come together find many of the same documents, and each is screened once."""
+        visible: dict[str, bool] = {}
+
+        def shows(document: Document) -> bool:
+            if document.id not in visible:
+                visible[document.id] = self._shows(document, scope)
+            return visible[document.id]
+
+        results = []
+        for query in queries:
+            ranked, wanted = self.index.ranked(query, "content", scope.not_after, top_k + 2), terms(query)
+            results.append(
+                [_passage(hit, wanted, 1, SNIPPET_CHARACTERS) for hit in islice(filter(shows, ranked), top_k)]
+            )
+        return results
 
     def _fetch(self, document_id: str, scope: Scope) -> Document:
-        document = self._index.with_id(document_id)
-        if document is None or not any(self._seen([document], scope)):
+        document = self.index.with_id(document_id)
+        if document is None or not self._shows(document, scope):
             raise ToolError(f"no document {document_id!r} in the corpus")
         return document
 
     def _lookup(self, title: str, scope: Scope) -> list[Document]:
-        found = self._index.with_title(title) or list(islice(self._index.ranked(title, "title", None, 3), 3))
+        found = self.index.with_title(title) or list(islice(self.index.ranked(title, "title", None, 3), 3))
         # These may be the artifact's own sources, which it is free to quote.
         screen = self._screen(scope)
         return [d for d in found if not is_later(d.date, scope.not_after) and not screen.hides(d, cited=True)]
 
-    def _seen(self, documents: Iterable[Document], scope: Scope) -> Iterator[Document]:
-        screen = self._screen(scope)
-        return (d for d in documents if not is_later(d.date, scope.not_after) and not screen.hides(d))
+    def _shows(self, document: Document, scope: Scope) -> bool:
+        return not is_later(document.date, scope.not_after) and not self._screen(scope).hides(document)
 
 
-def _passage(document: Document, query: str, count: int, characters: int) -> Document:
-    text = clip(" ".join(best_sentences(terms(query), document.text, count)), characters)
+def _passage(document: Document, wanted: list[str], count: int, characters: int) -> Document:
+    text = clip(" ".join(best_sentences(wanted, document.text, count)), characters)
     return document.model_copy(update={"text": text})

@@ -6,8 +6,8 @@ from pathlib import Path
 from backtrail.jobs.job import Job, Outcome
 from backtrail.llm.model import Model
 from backtrail.llm.prompts import Prompts
+from backtrail.records.options import Floors
 from backtrail.store.batch import Batch
-from backtrail_verification.settings import Floors
 from backtrail_verification.verdict import verify
 
 PROMPTS = Path(__file__).with_name("prompts")

@@ -6,6 +6,7 @@ from statistics import fmean
 from backtrail.llm.model import Model
 from backtrail.llm.prompts import Prompts
 from backtrail.records.anchor import Anchor
+from backtrail.records.options import Floors
 from backtrail.records.trajectory import Check, Claim, Scores, Status, Trajectory
 from backtrail.text.words import clip
 from backtrail_verification.consistency import consistency_checks
@@ -15,7 +16,6 @@ from backtrail_verification.judge import Judge
 from backtrail_verification.moments import final_transcript
 from backtrail_verification.quality import quality_checks
 from backtrail_verification.rubric import rubric_checks
-from backtrail_verification.settings import Floors
 
 
 async def verify(
@@ -40,6 +40,7 @@ async def verify(
             "scores": scores,
             "checks": checks,
             "claims": claims,
+            "provenance": trajectory.provenance.model_copy(update={"judge": model.info.identity}),
         }
     )
 

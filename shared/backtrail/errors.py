@@ -13,6 +13,18 @@ class InputError(BacktrailError):
     """A path, setting, model name or URL is wrong. Trying again cannot help."""
 
 
+class NotFoundError(InputError):
+    """No batch, trajectory or corpus has that name."""
+
+
+class ConflictError(InputError):
+    """The request is sound, but what it names is in no state for it."""
+
+
+class ModelSetupError(InputError):
+    """The model server refuses our key or URL, or now serves other weights. No piece of work is to blame."""
+
+
 class NoServerError(InputError):
     """Nothing answers at the model's URL. It is wrong, or the server is not up yet."""
 

@@ -7,17 +7,16 @@ from backtrail.domains.domain import find_domain, read_artifacts
 from backtrail.llm.model import Model
 from backtrail.llm.prompts import Prompts
 from backtrail.llm.transport import Transport
+from backtrail.records.options import Floors, ReconstructionSettings
 from backtrail.records.trajectory import Provenance, Status, Trajectory
 from backtrail_reconstruction import jobs as reconstruction
 from backtrail_reconstruction.anchor import induce_anchor
 from backtrail_reconstruction.candidate import Reconstructor
 from backtrail_reconstruction.evidence import recover
-from backtrail_reconstruction.settings import ReconstructionSettings
 from backtrail_reconstruction.wording import Wording
 from backtrail_tools.index import Index
 from backtrail_tools.toolbox import Toolbox
 from backtrail_verification import jobs as verification
-from backtrail_verification.settings import Floors
 from backtrail_verification.verdict import verify
 from tests.support.script import Script, ScriptedBackend
 
@@ -38,7 +37,7 @@ def write_jsonl(path, rows):
 
 
 def example_artifacts():
-    return list(read_artifacts(DOMAIN, [ARTIFACTS], None))
+    return [artifact for _, artifact in read_artifacts(DOMAIN, [ARTIFACTS], None)]
 
 
 def toolbox(folder, rows):
@@ -55,6 +54,7 @@ class MemoryJournal:
     async def record(self, key, purpose, request, reply):
         self.replies[key] = reply
         self.entries.append((purpose, request))
+        return reply
 
     async def forget(self, keys):
         for key in keys:

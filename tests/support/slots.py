@@ -18,12 +18,13 @@ from dataclasses import dataclass, replace
 import orjson
 from aiohttp import web
 
+from deploy.compose import free_port
 from tests.support.pipeline import ROOT
 from tests.support.script import Script
 from tests.support.server import CARD, completion, scripted
-from tests.support.teacher import free_port
 
-DAMAGE = '{"DAMAGED": ["reply", '
+MARK = "XQZMANGLED"
+DAMAGE = f'{{"{MARK}": ["reply", '
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,6 @@
 
 import math
 import re
-import socket
-import subprocess
-import time
-import urllib.error
-import urllib.request
-from contextlib import contextmanager
 
 from backtrail.llm.model import Model
 from backtrail.llm.transport import Transport
@@ -15,7 +9,6 @@ from backtrail.records.teacher import GroupsRequest
 from backtrail_teacher.policy import Calibration, Policies
 from backtrail_teacher.readiness import Readiness
 from backtrail_teacher.service import TeacherService
-from tests.support.command import BACKTRAIL
 from tests.support.pipeline import ROOT, MemoryJournal
 from tests.support.script import ScriptedBackend
 
@@ -85,30 +78,6 @@ async def score(service, *groups, **terms):
     return await service.score_groups(GroupsRequest(groups=groups, **terms))
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
-@contextmanager
 def serving(command, *arguments, **variables):
     """`backtrail serve teacher` as a process. Yields its URL once it is healthy, and the process."""
-    url = f"http://127.0.0.1:{(port := free_port())}"
-    line = [BACKTRAIL, "serve", "teacher", "--port", str(port), "--base-url", command.url, *arguments]
-    process = subprocess.Popen(line, env=command.environment | variables, cwd=command.folder)
-    try:
-        while not _healthy(url):
-            assert process.poll() is None
-            time.sleep(0.1)
-        yield url, process
-    finally:
-        process.terminate()
-        process.wait()
-
-
-def _healthy(url):
-    try:
-        with urllib.request.urlopen(f"{url}/health"):
-            return True
-    except urllib.error.URLError:
-        return False
+    return command.serving("serve", "teacher", "--base-url", command.url, *arguments, **variables)

@@ -11,8 +11,9 @@ import pytest
 from backtrail.client import teacher as client
 from backtrail.client.teacher import AsyncTeacher, Teacher
 from backtrail.errors import InputError, ServiceError
+from deploy.compose import free_port
 from tests.support.pipeline import write_jsonl
-from tests.support.teacher import PARTIAL, QUESTION, SUFFICIENT, USELESS, Reader, free_port, group, plain, serving
+from tests.support.teacher import PARTIAL, QUESTION, SUFFICIENT, USELESS, Reader, group, plain, serving
 
 GROUPS = "/v1/teacher/groups"
 KEYS = {"answer", "em", "searches", "status", "p_insufficient", "teacher_answer", "reward", "advantage", "error"}

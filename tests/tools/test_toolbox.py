@@ -16,7 +16,7 @@ def row(name, text="cache memory", **more):
 
 
 async def found(tools, query, scope=OPEN, top_k=10):
-    return [hit.id for hit in await tools.search(query, scope, top_k)]
+    return [hit.id for hit in (await tools.search([query], scope, top_k))[0]]
 
 
 async def test_a_query_is_plain_words(tools):

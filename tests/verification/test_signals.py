@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from backtrail.errors import CallError
+from backtrail.records.options import Floors
 from backtrail.records.trajectory import Action, Check, Claim, Status
 from backtrail_verification.grounding import support
-from backtrail_verification.settings import Floors
 from backtrail_verification.verdict import combine, shortfalls
 from tests.support.pipeline import Pipeline
 from tests.support.script import Script, paraphrase

@@ -3,17 +3,15 @@
 import asyncio
 import json
 import os
-import random
-import time
 from collections.abc import Coroutine, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import aiohttp
 from pydantic import BaseModel, ValidationError
-from yarl import URL
 
-from backtrail.errors import InputError, ServiceError, first_cause
+from backtrail.client.service import Address, post
+from backtrail.errors import InputError, first_cause
 from backtrail.records.teacher import (
     MAX_BODY_BYTES,
     MAX_GROUPS,
@@ -28,7 +26,6 @@ from backtrail.records.usage import Usage
 T = TypeVar("T")
 ReplyT = TypeVar("ReplyT", bound=BaseModel)
 
-DEFAULT_URL = "http://127.0.0.1:8400"
 _PART_BYTES = MAX_BODY_BYTES // 4
 
 
@@ -46,12 +43,7 @@ class AsyncTeacher:
         retry_seconds: float = 60.0,
     ) -> None:
         """`url` and `api_key` default to `BACKTRAIL_TEACHER_URL` and `BACKTRAIL_API_KEY`."""
-        self._url = URL(url or os.environ.get("BACKTRAIL_TEACHER_URL") or DEFAULT_URL)
-        if self._url.scheme not in ("http", "https") or not self._url.host:
-            raise InputError("the teacher's URL must look like http://HOST:PORT")
-        self._headers = {"Content-Type": "application/json"}
-        if (key := api_key or os.environ.get("BACKTRAIL_API_KEY")) and self._url.password is None:
-            self._headers["Authorization"] = f"Bearer {key}"
+        self._address = Address.of("teacher", url or os.environ.get("BACKTRAIL_TEACHER_URL"), api_key)
         self._terms = {"corpus": corpus, "trust_text": trust_text, "deadline_seconds": deadline_seconds}
         self._timeout = aiohttp.ClientTimeout(total=(deadline_seconds or 3600) + 60, sock_connect=10)
         self._retry_seconds = retry_seconds
@@ -83,26 +75,8 @@ class AsyncTeacher:
 
     async def _post(self, route: str, body: str, shape: type[ReplyT]) -> ReplyT:
         """Scoring twice is harmless, and the second time comes from the cache, so any failure is retried."""
-        url, shown, pause, give_up = self._url / "v1/teacher" / route, self._url.with_user(None), 0.1, None
-        while True:
-            try:
-                async with (
-                    aiohttp.ClientSession(headers=self._headers, timeout=self._timeout) as session,
-                    session.post(url, data=aiohttp.BytesPayload(body.encode()), allow_redirects=False) as response,
-                ):
-                    content = await response.read()
-                if response.status == 200:
-                    return shape.model_validate_json(content)
-                problem = f"{response.status}: {content[:500].decode(errors='replace')}"
-                if response.status < 500:
-                    raise InputError(f"the teacher at {shown} answered {problem}")
-            except (aiohttp.ClientError, TimeoutError, ValidationError) as error:
-                problem = type(error).__name__
-            give_up = give_up or time.monotonic() + self._retry_seconds
-            if time.monotonic() >= give_up:
-                raise ServiceError(f"no usable reply from the teacher at {shown} ({problem})")
-            await asyncio.sleep(random.uniform(0, pause))
-            pause = min(2 * pause, 5)
+        async with aiohttp.ClientSession(timeout=self._timeout) as session:
+            return await post(session, self._address, f"v1/teacher/{route}", body, shape, self._retry_seconds)
 
 
 class Teacher:

@@ -1,113 +1,141 @@
-"""A batch's jobs under leases. Only the holder of a job's current lease can end it."""
+"""Jobs under leases. Only the holder of a job's current lease can end it."""
 
 import secrets
-import time
-from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, func, select, update
+from sqlalchemy import ColumnElement, Connection, Row, Select, case, delete, select, update
 
-from backtrail.jobs.job import Job, Outcome, Stage
+from backtrail.jobs.admission import EVERY_CANDIDATE, add_jobs, admit
+from backtrail.jobs.job import Job, Outcome, Reading, Stage
 from backtrail.records.trajectory import Status
-from backtrail.store.batch import Batch
-from backtrail.store.database import insert_new
+from backtrail.store import inputs
+from backtrail.store.batch import Batch, State
+from backtrail.store.database import Database, now
 from backtrail.store.tables import jobs
+from backtrail.text.rows import Raw
 
 MAX_ATTEMPTS = 3
-_EVERY_CANDIDATE = -1
+LEASE_SECONDS = 30.0
+_COMPANY = {3: 32, 4: 4, 5: 1}
+"""A job that kills its worker takes others with it. By its losses: how many suspects a worker runs together."""
+MAX_LOSSES = max(_COMPANY) + 1
 _NEXT = {Stage.ANCHOR: Stage.RECONSTRUCT, Stage.RECONSTRUCT: Stage.VERIFY}
-_WORK_BEFORE = {Stage.RECONSTRUCT: 0.1, Stage.VERIFY: 0.7}
-"""Roughly, the share of a candidate's model time that is spent before each stage."""
+UNLEASED = {"lease": None, "lease_until": None}
 
 
 @dataclass(frozen=True)
 class Queue:
-    batch: Batch
-    lease_seconds: float = 60.0
-    clock: Callable[[], float] = time.time
+    database: Database
+    lease_seconds: float = LEASE_SECONDS
 
-    def add(self, connection: Connection, position: int, stage: Stage, candidate: int = _EVERY_CANDIDATE) -> None:
-        row = {"batch_id": self.batch.id, "position": position, "candidate": candidate, "stage": stage.value}
-        connection.execute(insert_new(jobs), row | {"state": "waiting", "failures": 0})
+    def claim(self, connection: Connection, queues: Sequence[str], most: int) -> list[Job]:
+        """By turn, and from the first queue first."""
+        claimed: list[Job] = []
+        for queue in queues:
+            if len(claimed) < most:
+                waiting = select(jobs.c.id).where(jobs.c.state == "waiting", jobs.c.queue == queue)
+                claimed += self._lease(connection, waiting.order_by(jobs.c.turn).limit(most - len(claimed)))
+        return claimed
 
-    def claim(self, connection: Connection, most: int) -> list[Job]:
-        """Earlier artifacts first, so that results come steadily. A lease that has run out is taken over."""
-        now, lease = self.clock(), secrets.token_hex(16)
-        self._release(connection, jobs.c.lease_until < now)
-        waiting = select(jobs.c.id).where(*self._in_state("waiting")).order_by(jobs.c.position).limit(most)
-        rows = connection.execute(
-            update(jobs)
-            .where(jobs.c.id.in_(waiting.with_for_update(skip_locked=True)))
-            .values(state="running", lease=lease, lease_until=now + self.lease_seconds)
-            .returning(jobs)
-        )
-        return [
-            Job(row.id, Stage(row.stage), row.position, _candidate(row.candidate), row.failures, lease) for row in rows
-        ]
+    def claim_suspects(self, connection: Connection, queues: Sequence[str], most: int) -> list[Job]:
+        """For a worker that runs no suspect now."""
+        suspects = select(jobs.c.id).where(jobs.c.state == "suspect", jobs.c.queue.in_(queues))
+        losses = connection.scalar(suspects.with_only_columns(jobs.c.losses).order_by(jobs.c.losses).limit(1))
+        if losses is None:
+            return []
+        return self._lease(connection, suspects.where(jobs.c.losses == losses).limit(min(most, _COMPANY[losses])))
 
-    def heartbeat(self, connection: Connection, held: Collection[Job]) -> None:
-        connection.execute(
-            update(jobs)
-            .where(*self._in_state("running"), jobs.c.lease.in_({job.lease for job in held}))
-            .values(lease_until=self.clock() + self.lease_seconds)
-        )
+    def heartbeat(self, connection: Connection, held: Collection[Job]) -> list[Job]:
+        """Returns the jobs that are no longer the caller's: taken over, cancelled or deleted."""
+        ours = _of(held)
+        unlocked = select(jobs.c.id).where(*ours).with_for_update(skip_locked=True)
+        connection.execute(update(jobs).where(jobs.c.id.in_(unlocked)).values(lease_until=self._expiry(connection)))
+        still = {(row.id, row.lease) for row in connection.execute(select(jobs.c.id, jobs.c.lease).where(*ours))}
+        return [job for job in held if (job.id, job.lease) not in still]
 
-    def finish(self, connection: Connection, job: Job, outcome: Outcome) -> bool:
+    def release(self, connection: Connection, held: Collection[Job]) -> None:
+        """Hand jobs back with no attempt used up."""
+        connection.execute(update(jobs).where(*_of(held)).values(state=_idle(jobs.c.losses), **UNLEASED))
+
+    def sweep(self, connection: Connection) -> int:
+        """Take back the leases that have run out. Returns how many."""
+        expired = select(jobs).where(jobs.c.state == "running", jobs.c.lease_until < now(connection))
+        for row in connection.execute(expired.where(jobs.c.losses >= MAX_LOSSES - 1)).all():
+            self._give_up(connection, _job(row), f"its worker died or froze {MAX_LOSSES} times", row.failures)
+        lost = expired.where(jobs.c.losses < MAX_LOSSES - 1).with_only_columns(jobs.c.id)
+        taken = update(jobs).where(jobs.c.id.in_(lost.with_for_update(skip_locked=True)))
+        losses = jobs.c.losses + 1
+        return connection.execute(taken.values(losses=losses, state=_idle(losses), **UNLEASED)).rowcount
+
+    def finish(self, connection: Connection, job: Job, outcome: Outcome | Reading) -> bool:
         """False, with nothing saved, if the lease was lost."""
-        if not self._end(connection, job, state="done", error=None):
+        batch = Batch(self.database, job.batch_id)
+        row = batch.lock(connection)
+        if row is None or row.state != State.OPEN or not connection.execute(delete(jobs).where(*_of([job]))).rowcount:
             return False
+        if isinstance(outcome, Reading):
+            inputs.drop_part(connection, batch.id, job.position, outcome.records)
+            admit(connection, batch, row, outcome.items, batch.id)
+            batch.change(connection, {"unread": -outcome.records})
+            if row.unread > outcome.records:
+                add_jobs(connection, row, Stage.READ, [(job.position + outcome.records, EVERY_CANDIDATE)])
+            return True
         if outcome.anchor:
-            self.batch.save_anchor(connection, job.position, outcome.anchor)
-        for trajectory in outcome.trajectories:
-            self.batch.save(connection, job.position, trajectory)
-            if trajectory.status == Status.PENDING:
-                self.add(connection, job.position, _NEXT[job.stage], trajectory.provenance.candidate)
+            batch.save_anchor(connection, job.position, outcome.anchor)
+        batch.save(connection, job.position, outcome.trajectories, before=Status.PENDING)
+        if going_on := [t.provenance.candidate for t in outcome.trajectories if t.status == Status.PENDING]:
+            add_jobs(connection, row, _NEXT[job.stage], ((job.position, candidate) for candidate in going_on))
         return True
 
     def fail(self, connection: Connection, job: Job, error: str) -> None:
         """The job waits for another attempt. After the last, its trajectories are failed, and keep what they hold."""
         failures = job.failures + 1
-        spent = failures % MAX_ATTEMPTS == 0
-        if self._end(connection, job, state="failed" if spent else "waiting", failures=failures, error=error) and spent:
-            self._mark(connection, job.position, job.candidate, Status.FAILED, f"{job.stage}_failed: {error}")
+        if failures % MAX_ATTEMPTS:
+            connection.execute(update(jobs).where(*_of([job])).values(state="waiting", failures=failures, **UNLEASED))
+        else:
+            self._give_up(connection, job, error, failures)
 
-    def resume(self, connection: Connection) -> None:
-        """For a caller that knows that no other worker is alive: take back every lease, and retry what failed."""
-        self._release(connection)
-        retried = update(jobs).where(*self._in_state("failed")).values(state="waiting")
-        for row in connection.execute(retried.returning(jobs.c.position, jobs.c.candidate)).all():
-            self._mark(connection, row.position, _candidate(row.candidate), Status.PENDING)
+    def _give_up(self, connection: Connection, job: Job, error: str, failures: int) -> None:
+        if job.stage == Stage.READ:
+            part = inputs.load_part(connection, job.batch_id, job.position)
+            bad = [raw.place.bad(f"read_failed: {error}") if isinstance(raw, Raw) else raw for raw in part]
+            self.finish(connection, job, Reading(len(part), bad))
+            return
+        batch = Batch(self.database, job.batch_id)
+        batch.lock(connection)
+        given_up = update(jobs).where(*_of([job])).values(state="failed", failures=failures, losses=0, **UNLEASED)
+        if connection.execute(given_up).rowcount:
+            reason = f"{job.stage}_failed: {error}".encode(errors="replace").decode()
+            failed = {"status": Status.FAILED, "reasons": (reason,)}
+            candidates = batch.candidates(connection, job.position, job.candidate)
+            batch.save(connection, job.position, [c.model_copy(update=failed) for c in candidates], Status.PENDING)
 
-    def progress(self, connection: Connection) -> float:
-        """The share of the batch's work that is behind it, for an estimate of the time left."""
-        counts = self.batch.counts(connection)
-        open_jobs = (
-            select(jobs.c.stage, func.count())
-            .where(jobs.c.batch_id == self.batch.id, jobs.c.state.in_(("waiting", "running")))
-            .group_by(jobs.c.stage)
-        )
-        by_stage = Counter(dict(connection.execute(open_jobs).tuples().all()))
-        ahead = sum(share * by_stage[stage] for stage, share in _WORK_BEFORE.items())
-        return (counts.total() - counts[Status.PENDING] + ahead) / max(counts.total(), 1)
+    def _lease(self, connection: Connection, wanted: Select[Any]) -> list[Job]:
+        # Ids are fetched first: as a subquery, Postgres may run a locking LIMIT twice and take too many.
+        if not (ids := connection.scalars(wanted.with_for_update(skip_locked=True)).all()):
+            return []
+        lease = {"state": "running", "lease": secrets.token_hex(16), "lease_until": self._expiry(connection)}
+        rows = connection.execute(update(jobs).where(jobs.c.id.in_(ids)).values(lease).returning(jobs))
+        return [_job(row) for row in sorted(rows, key=lambda row: (row.turn, row.id))]
 
-    def _release(self, connection: Connection, *conditions: ColumnElement[bool]) -> None:
-        released = update(jobs).where(*self._in_state("running"), *conditions)
-        connection.execute(released.values(state="waiting", lease=None, lease_until=None))
-
-    def _end(self, connection: Connection, job: Job, **values: object) -> bool:
-        held = update(jobs).where(jobs.c.id == job.id, jobs.c.lease == job.lease)
-        return connection.execute(held.values(lease=None, lease_until=None, **values)).rowcount == 1
-
-    def _mark(
-        self, connection: Connection, position: int, candidate: int | None, status: Status, *reasons: str
-    ) -> None:
-        for trajectory in self.batch.candidates(connection, position, candidate):
-            self.batch.save(connection, position, trajectory.model_copy(update={"status": status, "reasons": reasons}))
-
-    def _in_state(self, state: str) -> tuple[ColumnElement[bool], ColumnElement[bool]]:
-        return jobs.c.batch_id == self.batch.id, jobs.c.state == state
+    def _expiry(self, connection: Connection) -> ColumnElement[float]:
+        return now(connection) + self.lease_seconds
 
 
-def _candidate(stored: int) -> int | None:
-    return None if stored == _EVERY_CANDIDATE else stored
+def _job(row: Row[Any]) -> Job:
+    candidate = None if row.candidate == EVERY_CANDIDATE else row.candidate
+    return Job(row.id, row.batch_id, Stage(row.stage), row.position, candidate, row.failures, row.losses, row.lease)
+
+
+def _of(held: Collection[Job]) -> tuple[ColumnElement[bool], ColumnElement[bool]]:
+    return jobs.c.id.in_([job.id for job in held]), jobs.c.lease.in_({job.lease for job in held})
+
+
+def _idle(losses: ColumnElement[int]) -> ColumnElement[str]:
+    return case((losses >= min(_COMPANY), "suspect"), else_="waiting")
+
+
+def is_suspect(job: Job) -> bool:
+    return job.losses >= min(_COMPANY)

@@ -1,55 +1,117 @@
-"""Running a batch's jobs on one event loop. Stages overlap, with no barrier between them."""
+"""Running jobs on one event loop. Stages overlap, with no barrier between them."""
 
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
 
-from backtrail.errors import CallError, InputError, ModelOutageError, StoreError, ToolError
-from backtrail.jobs.job import Handler, Job, Stage
-from backtrail.jobs.queue import Queue
+from sqlalchemy import Connection
+
+from backtrail.errors import BacktrailError, ModelOutageError, ModelSetupError, ServiceError, StoreError
+from backtrail.jobs.job import Handler, Job, Outcome, Reading
+from backtrail.jobs.queue import Queue, is_suspect
 from backtrail.text.words import clip, one_line
 
 logger = logging.getLogger(__name__)
 
+OUTAGES: tuple[type[BacktrailError], ...] = (ModelOutageError, ModelSetupError, ServiceError, StoreError)
+_BEATS_A_LEASE = 10
 
-async def work_through(queue: Queue, handlers: Mapping[Stage, Handler], slots: Callable[[], int]) -> None:
-    """Return when no job is left. A fault that is no job's own ends the run and uses up no attempt."""
-    run = queue.batch.database.run
-    running: dict[asyncio.Task[None], Job] = {}
-    heartbeat_seconds, last_heartbeat = queue.lease_seconds / 4, time.monotonic()
-    try:
-        while True:
-            if time.monotonic() - last_heartbeat >= heartbeat_seconds:
-                last_heartbeat = time.monotonic()
-                await run(partial(queue.heartbeat, held=list(running.values())))
-            if (free := slots() - len(running)) > 0:
-                for job in await run(partial(queue.claim, most=free)):
-                    running[asyncio.create_task(_attempt(queue, handlers[job.stage], job))] = job
-            if not running:
-                return
-            done, _ = await asyncio.wait(running, timeout=heartbeat_seconds, return_when=asyncio.FIRST_COMPLETED)
-            for task in done:
+
+@dataclass
+class Worker:
+    queue: Queue
+    queues: Sequence[str]
+    handle: Handler
+    slots: Callable[[], int]
+    fatal: tuple[type[BacktrailError], ...] = OUTAGES
+    """Faults that are no job's own. One ends the work, and every job goes back with no attempt used up."""
+    on_end: Callable[[Job, str, float], None] = lambda job, result, seconds: None
+    woken: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set when there may be new jobs. Without that, they are still found at the next heartbeat."""
+    running: dict[asyncio.Task[None], Job] = field(default_factory=dict)
+    _saving: set[int] = field(default_factory=set)
+
+    async def work(self, until_idle: bool = False) -> None:
+        """Until it is cancelled or, with `until_idle`, until no job is left."""
+        write, beat_seconds, next_beat = self.queue.database.write, self.queue.lease_seconds / _BEATS_A_LEASE, 0.0
+        try:
+            while True:
+                self.woken.clear()
+                self._reap()
+                if beats := time.monotonic() >= next_beat:
+                    next_beat = time.monotonic() + beat_seconds
+                    await self._beat()
+                idle, free = not self.running, self.slots() - len(self.running)
+                suspects = (beats or idle) and not any(map(is_suspect, self.running.values()))
+                if free > 0:
+                    for job in await write(partial(self._claim, most=free, suspects=suspects)):
+                        task = asyncio.create_task(self._attempt(job))
+                        task.add_done_callback(lambda _: self.woken.set())
+                        self.running[task] = job
+                if until_idle and not self.running:
+                    return
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(max(0.0, next_beat - time.monotonic())):
+                        await self.woken.wait()
+        finally:
+            await self._let_go()
+
+    def _reap(self) -> None:
+        for task in [task for task in self.running if task.done()]:
+            if not task.cancelled():
                 task.result()
-                del running[task]
-    finally:
-        for task in running:
+            del self.running[task]
+
+    def _claim(self, connection: Connection, most: int, suspects: bool) -> list[Job]:
+        claimed = self.queue.claim_suspects(connection, self.queues, most) if suspects else []
+        return claimed + self.queue.claim(connection, self.queues, most - len(claimed))
+
+    async def _beat(self) -> None:
+        write = self.queue.database.write
+        if self.running:
+            lost = set(await write(partial(self.queue.heartbeat, held=list(self.running.values()))))
+            for task, job in self.running.items():
+                if job in lost and job.id not in self._saving:
+                    task.cancel()
+        if swept := await write(self.queue.sweep):
+            logger.warning("Took back %d jobs whose leases had run out.", swept)
+
+    async def _let_go(self) -> None:
+        held = list(self.running.values())
+        for task in self.running:
             task.cancel()
-        await asyncio.gather(*running, return_exceptions=True)
+        await asyncio.gather(*self.running, return_exceptions=True)
+        self.running.clear()
+        if held:
+            # Without the store, the leases run out by themselves.
+            with suppress(StoreError, TimeoutError):
+                await asyncio.wait_for(self.queue.database.write(partial(self.queue.release, held=held)), 5)
 
+    async def _attempt(self, job: Job) -> None:
+        started, about = time.monotonic(), {"batch": job.batch_id, "job": job.id, "stage": job.stage.value}
+        try:
+            result = await self._save(job, await self.handle(job))
+        except self.fatal:
+            raise
+        # One record that trips a bug must not sink the batch.
+        except Exception as error:
+            foreseen = isinstance(error, BacktrailError)
+            cause, result = str(error) if foreseen else clip(one_line(repr(error)), 300), "failed"
+            logger.info("The job failed: %s", cause, exc_info=not foreseen, extra=about)
+            await self.queue.database.write(partial(self.queue.fail, job=job, error=cause))
+        seconds = time.monotonic() - started
+        logger.info("The job ended.", extra=about | {"result": result, "seconds": round(seconds, 3)})
+        self.on_end(job, result, seconds)
 
-async def _attempt(queue: Queue, handler: Handler, job: Job) -> None:
-    run = queue.batch.database.run
-    try:
-        outcome = await handler(job)
-    except (InputError, ModelOutageError, StoreError):
-        raise
-    except (CallError, ToolError) as error:
-        await run(partial(queue.fail, job=job, error=str(error)))
-    # One record that trips a bug must not sink the batch.
-    except Exception as error:
-        logger.debug("job %s failed", job.id, exc_info=True)
-        await run(partial(queue.fail, job=job, error=clip(one_line(repr(error)), 300)))
-    else:
-        await run(partial(queue.finish, job=job, outcome=outcome))
+    async def _save(self, job: Job, outcome: Outcome | Reading) -> str:
+        """A job that has just ended looks lost to a heartbeat, which must not cancel it now."""
+        self._saving.add(job.id)
+        try:
+            saved = await self.queue.database.write(partial(self.queue.finish, job=job, outcome=outcome))
+        finally:
+            self._saving.discard(job.id)
+        return "done" if saved else "lost"

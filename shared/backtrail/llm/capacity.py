@@ -1,29 +1,85 @@
-"""Finding how many calls a server takes at once."""
+"""Finding how many calls a server takes at once, and keeping to that."""
 
 import asyncio
+import time
 from collections import deque
+from dataclasses import dataclass, field
 
+MAX_IN_FLIGHT = 1024
 _START = 32
+_ROOMY = 256
 _TOLERATED = 0.15
 """Refusals up to this share are noise, or the price of staying at the server's limit."""
 _MIN_WINDOW = 20
 
 
-class Capacity:
+@dataclass
+class Window:
+    """What was seen of the calls that ended."""
+
+    outcomes: int = 0
+    strained: int = 0
+    """Refused, or close to timing out."""
+    refused: int = 0
+    full: bool = False
+    """Whether the limit held a call back."""
+
+    def add(self, other: "Window") -> None:
+        self.outcomes += other.outcomes
+        self.strained += other.strained
+        self.refused += other.refused
+        self.full |= other.full
+
+
+@dataclass
+class Limit:
     """A limit on calls in flight, reviewed after each window of outcomes.
 
-    It grows while callers wait and the server keeps up: doubling at first, then by a twentieth. It shrinks by
-    the share of calls that the server refused or that came close to timing out. Judging by shares, and not by
-    single failures, keeps a server's stray errors from starving it.
+    It grows while callers wait and the server keeps up: doubling at first, then by a twentieth. It shrinks by the
+    share of strained calls. Judging by shares, and not by single failures, keeps stray errors from starving a server.
+    A server that queues in silence shows no strain, so a large limit grows only if the last growth raised the pace.
     """
 
+    value: int = _START
+    window: Window = field(default_factory=Window)
+    found: bool = False
+    since: float = 0.0
+    pace: float = 0.0
+    """Calls a second before the last growth."""
+
+    def review(self, seen: Window, ceiling: int, now: float) -> None:
+        self.value, window = min(self.value, ceiling), self.window
+        window.add(seen)
+        if window.outcomes < max(self.value, _MIN_WINDOW):
+            return
+        share, pace = window.strained / window.outcomes, window.outcomes / max(now - self.since, 1e-6)
+        if window.refused == window.outcomes:
+            pass  # The server is away, which says nothing of its size.
+        elif share > _TOLERATED:
+            self.found, self.pace = True, 0.0
+            self.value = max(1, int(self.value * max(0.5, 1 - share / 2)))
+        elif window.full and (self.value < _ROOMY or pace > (1.02 if self.found else 1.3) * self.pace):
+            self.value = min(ceiling, self.value + (1 + self.value // 20 if self.found else self.value))
+            self.pace = pace
+        self.window, self.since = Window(), now
+
+
+class Capacity:
+    """The gate that calls pass, in one process."""
+
     def __init__(self, ceiling: int) -> None:
-        self._ceiling = ceiling
+        self.ceiling = ceiling
         self.limit = min(_START, ceiling)
-        self._in_flight = 0
+        self.in_flight = 0
+        self.closed = False
+        """Set when the process is stopping: calls in flight end, and no other starts."""
+        self._own = Limit()
+        self._seen = Window()
         self._waiting: deque[asyncio.Future[None]] = deque()
-        self._outcomes = self._strained = 0
-        self._full = self._found = False
+
+    @property
+    def waiting(self) -> int:
+        return len(self._waiting)
 
     async def acquire(self, urgent: bool = False) -> None:
         turn: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -37,26 +93,20 @@ class Capacity:
             raise
 
     def release(self) -> None:
-        self._in_flight -= 1
+        self.in_flight -= 1
         self._admit()
 
-    def observe(self, strained: bool) -> None:
-        self._outcomes += 1
-        self._strained += strained
-        if self._outcomes < max(self.limit, _MIN_WINDOW):
-            return
-        share = self._strained / self._outcomes
-        if share > _TOLERATED:
-            self._found = True
-            self.limit = max(1, int(self.limit * max(0.5, 1 - share / 2)))
-        elif self._full:
-            self.limit = min(self._ceiling, self.limit + (1 + self.limit // 20 if self._found else self.limit))
-        self._outcomes = self._strained = 0
-        self._full = False
+    def observe(self, strained: bool, refused: bool = False) -> None:
+        self._seen.add(Window(1, strained, refused))
+        self._review()
+
+    def _review(self) -> None:
+        self._own.review(self._seen, self.ceiling, time.monotonic())
+        self.limit, self._seen = self._own.value, Window()
 
     def _admit(self) -> None:
-        while self._waiting and self._in_flight < self.limit:
+        while self._waiting and self.in_flight < self.limit and not self.closed:
             if not (turn := self._waiting.popleft()).cancelled():
                 turn.set_result(None)
-                self._in_flight += 1
-        self._full |= self._in_flight >= self.limit
+                self.in_flight += 1
+        self._seen.full |= self.in_flight >= self.limit

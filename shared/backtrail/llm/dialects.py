@@ -1,7 +1,7 @@
 """The wire format of OpenAI-compatible servers, and the few ways in which they differ."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pydantic import BaseModel, Field
 
@@ -19,6 +19,9 @@ class Dialect:
     """Sent with every request, so that no server default changes the sampling."""
     to_continue: dict[str, object] | None = None
     """What makes the server continue a final assistant message; None if it cannot."""
+    max_in_flight: int = 2**16
+    takes_seeds: bool = False
+    """Whether seeds are safe to send unasked."""
 
 
 _GPU_SERVER = Dialect(
@@ -29,6 +32,7 @@ _GPU_SERVER = Dialect(
 DIALECTS = {
     "vllm": _GPU_SERVER,
     "sglang": _GPU_SERVER,
+    "backtrail": replace(_GPU_SERVER, max_in_flight=32, takes_seeds=True),
     "llamacpp": Dialect(always={"top_k": 0, "min_p": 0.0, "repeat_penalty": 1.0, **_NO_THINKING}, to_continue={}),
 }
 """By the `owned_by` of the server's model list. Any other server gets only OpenAI's own fields."""
@@ -61,7 +65,7 @@ def encode(request: Request, model: str, dialect: Dialect, send_seed: bool) -> d
         body["response_format"] = {"type": "json_schema", "json_schema": schema}
     if request.top_logprobs:
         body |= {"logprobs": True, "top_logprobs": request.top_logprobs}
-    if send_seed:
+    if send_seed or dialect.takes_seeds:
         body["seed"] = request.seed
     return body
 

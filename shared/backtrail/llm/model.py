@@ -28,7 +28,8 @@ _MIN_LABEL_MASS = 0.2
 class Journal(Protocol):
     async def recall(self, key: str) -> Reply | None: ...
 
-    async def record(self, key: str, purpose: str, request: Request, reply: Reply) -> None: ...
+    async def record(self, key: str, purpose: str, request: Request, reply: Reply) -> Reply:
+        """The reply that stands under the key: another worker's, if that came first."""
 
     async def forget(self, keys: Collection[str]) -> None: ...
 
@@ -169,7 +170,7 @@ class Model:
             reply = await self.transport.send(request, self.urgent)
             if self.meter:
                 self.meter.spent += reply.usage
-            await self.journal.record(key, purpose, request, reply)
+            reply = await self.journal.record(key, purpose, request, reply)
         return reply
 
 

@@ -53,7 +53,7 @@ class ModelInfo(Record):
     context_tokens: int
     max_samples: int = 1
     """How many samples one request may ask for."""
-    max_in_flight: int = 1024
+    max_in_flight: int = 2**16
 
 
 class TransientError(Exception):
@@ -70,6 +70,10 @@ class OverloadError(TransientError):
 
 class SlowError(TransientError):
     """No reply within the time allowed."""
+
+
+class BrokenError(TransientError):
+    """The connection ended before the reply did."""
 
 
 class UnreachableError(TransientError):

@@ -1,8 +1,6 @@
 """An OpenAI-compatible server as a backend."""
 
 import re
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 import aiohttp
@@ -10,9 +8,10 @@ import orjson
 from pydantic import AliasPath, BaseModel, Field, ValidationError
 from yarl import URL
 
-from backtrail.errors import ContextOverflowError, InputError, NoServerError, RefusedError, first_cause
+from backtrail.errors import ContextOverflowError, InputError, ModelSetupError, NoServerError, RefusedError, first_cause
 from backtrail.llm.dialects import DIALECTS, Dialect, decode, encode
 from backtrail.llm.request import (
+    BrokenError,
     ModelInfo,
     OverloadError,
     Reply,
@@ -29,7 +28,8 @@ _OVERFLOW = re.compile(rb"maximum (context|model) length|exceed_context_size|con
 
 @dataclass(frozen=True)
 class Endpoint:
-    base_url: str
+    base_url: str = field(repr=False)
+    """Replicas of one model are separated by commas."""
     model: str | None = None
     api_key: str | None = field(default=None, repr=False)
     revision: str | None = None
@@ -56,27 +56,28 @@ class _Properties(BaseModel):
 
 
 class Server:
-    info: ModelInfo
-
-    def __init__(self, session: aiohttp.ClientSession, endpoint: Endpoint, base: URL) -> None:
+    def __init__(self, session: aiohttp.ClientSession, endpoint: Endpoint, base: URL, address: str) -> None:
+        """`address` stands for the weights if the server does not name them. Replicas share one."""
+        self._address = address
+        self._name = ""
         self._session = session
         self._endpoint = endpoint
         self._base = base
         self._completions = base / "chat/completions"
-        self._shown = str(base.with_user(None).with_query(None))
+        self.shown = shown(base)
         self._dialect = Dialect()
 
     async def complete(self, request: Request) -> Reply:
-        body = orjson.dumps(encode(request, self.info.name, self._dialect, self._endpoint.send_seed))
+        body = orjson.dumps(encode(request, self._name, self._dialect, self._endpoint.send_seed))
         try:
             async with self._session.post(self._completions, data=body, allow_redirects=False) as response:
                 content = await response.read()
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-            raise UnreachableError(f"cannot connect to {self._shown}") from error
+            raise UnreachableError(f"cannot connect to {self.shown}") from error
         except TimeoutError as error:
             raise SlowError(f"no reply within {self._endpoint.timeout_seconds:g} s") from error
         except aiohttp.ClientError as error:
-            raise TransientError(f"the connection broke ({type(error).__name__})") from error
+            raise BrokenError(f"the connection broke ({type(error).__name__})") from error
         if response.status != 200:
             raise self._failure(response, content)
         try:
@@ -84,7 +85,7 @@ class Server:
         except ValidationError as error:
             raise TransientError(f"the reply is not a chat completion: {first_cause(error)}") from error
 
-    async def discover(self) -> None:
+    async def discover(self) -> ModelInfo:
         """Learn the dialect, the context length and the weights' identity from the server's model list."""
         endpoint = self._endpoint
         cards = await self._cards()
@@ -96,12 +97,14 @@ class Server:
         if card.owned_by == "llamacpp" and (properties := await self._properties()):
             context, weights = properties.n_ctx, properties.model_path
         # Where the server does not name its weights, only its address tells two models of one name apart.
-        identity = [card.id, weights or self._shown, parent is not card and parent.root, endpoint.revision]
-        self.info = ModelInfo(
+        identity = [card.id, weights or self._address, parent is not card and parent.root, endpoint.revision]
+        self._name = card.id
+        return ModelInfo(
             name=card.id,
             identity="@".join(dict.fromkeys(part for part in identity if part)),
             context_tokens=endpoint.context_tokens or context or ASSUMED_CONTEXT_TOKENS,
             max_samples=self._dialect.max_samples,
+            max_in_flight=self._dialect.max_in_flight,
         )
 
     async def _get(self, url: URL) -> tuple[aiohttp.ClientResponse, bytes]:
@@ -110,18 +113,20 @@ class Server:
             async with self._session.get(url, timeout=timeout, allow_redirects=False) as response:
                 return response, await response.read()
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise NoServerError(f"cannot reach a model server at {self._shown} ({type(error).__name__})") from error
+            raise NoServerError(f"cannot reach a model server at {self.shown} ({type(error).__name__})") from error
 
     async def _cards(self) -> list[_Card]:
         response, content = await self._get(self._base / "models")
         if response.status in (404, 405, 501) and self._endpoint.model:
             return [_Card(id=self._endpoint.model)]
         if response.status != 200:
-            raise (NoServerError if response.status >= 500 else InputError)(str(self._failure(response, content)))
+            raise (NoServerError if response.status >= 500 or response.status == 429 else ModelSetupError)(
+                str(self._failure(response, content))
+            )
         try:
             return _Cards.model_validate_json(content).data
         except ValidationError as error:
-            raise InputError(f"{self._shown} is not an OpenAI-compatible server: it lists no model") from error
+            raise ModelSetupError(f"{self.shown} is not an OpenAI-compatible server: it lists no model") from error
 
     async def _properties(self) -> _Properties | None:
         _, content = await self._get(self._base.parent / "props")
@@ -136,11 +141,11 @@ class Server:
         if len(matching) == 1 or (wanted and matching):
             return matching[0]
         problem = f"has no model {wanted!r}" if wanted else "has several models, so pass --model"
-        raise InputError(f"{self._shown} {problem}; it serves: {clip(', '.join(c.id for c in cards), 300)}")
+        raise ModelSetupError(f"{self.shown} {problem}; it serves: {clip(', '.join(c.id for c in cards), 300)}")
 
     def _failure(self, response: aiohttp.ClientResponse, content: bytes) -> Exception:
         status = response.status
-        said = f"{self._shown} answered {status}: {self._message(content)}"
+        said = f"{self.shown} answered {status}: {self._message(content)}"
         if status in (429, 503):
             pause = response.headers.get("Retry-After", "")
             return OverloadError(said, float(pause) if pause.isdecimal() else 0.0)
@@ -149,9 +154,9 @@ class Server:
         if status >= 500 or status in (408, 409):
             return TransientError(said)
         if status in (401, 403):
-            return InputError(f"{self._shown} answered {status}; check BACKTRAIL_LLM_API_KEY")
+            return ModelSetupError(f"{self.shown} answered {status}; check BACKTRAIL_LLM_API_KEY")
         if status in (404, 405) or status < 400:
-            return InputError(f"{said}; check the URL, which usually ends in /v1, and the model's name")
+            return ModelSetupError(f"{said}; check the URL, which usually ends in /v1, and the model's name")
         return ContextOverflowError(said) if _OVERFLOW.search(content) else RefusedError(said)
 
     def _message(self, content: bytes) -> str:
@@ -166,24 +171,15 @@ class Server:
         return clip(one_line(message), 200)
 
 
-@asynccontextmanager
-async def connect(endpoint: Endpoint) -> AsyncIterator[Server]:
+def base_url(text: str) -> URL:
     try:
-        base = URL(endpoint.base_url.strip().rstrip("/").removesuffix("/chat/completions"))
+        base = URL(text.strip().rstrip("/").removesuffix("/chat/completions"))
     except ValueError:
         base = URL()
     if base.scheme not in ("http", "https") or not base.host:
         raise InputError("the model's URL must look like http://HOST:PORT/v1")
-    headers = {"Content-Type": "application/json"}
-    if endpoint.api_key:
-        base = base.with_user(None)
-        headers["Authorization"] = f"Bearer {endpoint.api_key.strip()}"
-    async with aiohttp.ClientSession(
-        headers=headers,
-        timeout=aiohttp.ClientTimeout(total=endpoint.timeout_seconds, sock_connect=20),
-        # Servers close an idle connection after 5 s, and reusing one just then fails the request.
-        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
-    ) as session:
-        server = Server(session, endpoint, base / "v1" if base.path == "/" else base)
-        await server.discover()
-        yield server
+    return base / "v1" if base.path == "/" else base
+
+
+def shown(url: URL) -> str:
+    return str(url.with_user(None).with_query(None))

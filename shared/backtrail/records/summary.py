@@ -13,17 +13,21 @@ class Summary(Record):
     kept: int
     rejected: int
     failed: int
+    pending: int
     reasons: dict[str, int]
     """How many trajectories have each reason's code."""
     undated_evidence: int
+    unreadable: int
     bad_records: tuple[BadRecord, ...]
-    skipped_documents: int
-    """Records of the corpus that could not be read."""
+    """The first 10,000 of the unreadable records."""
+    skipped_documents: int | None = None
+    """Records of the corpus that could not be read. A server tells that of the corpus itself."""
     usage: Usage
     """Every call that the results rest on, whenever it was made."""
     usage_by_purpose: dict[str, Usage]
     spent: Usage
-    """The calls that this invocation made; the rest came from the journal."""
+    """The calls that this invocation, or this served batch, made; the rest came from the journal."""
+    cost: float | None
     seconds: float
-    drafting: str
+    drafting: str | None
     options: dict[str, JsonValue]

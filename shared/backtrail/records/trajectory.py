@@ -96,7 +96,9 @@ class Provenance(Record):
     method: Method
     seed: int
     candidate: int
-    model: str
+    model: str | None = None
+    """The identity of the model that wrote it, once one has."""
+    judge: str | None = None
     corpus: str
     """The version of the index that the tools read."""
     style: Style | None = None

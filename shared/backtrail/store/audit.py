@@ -20,7 +20,7 @@ class AuditLog:
         query = select(teacher_groups.c.id, teacher_groups.c.record).order_by(teacher_groups.c.id.desc()).limit(limit)
         if before is not None:
             query = query.where(teacher_groups.c.id < before)
-        rows = await self._database.run(lambda connection: connection.execute(query).all())
+        rows = await self._database.read(lambda connection: connection.execute(query).all())
         return [(row.id, AuditRecord.model_validate_json(row.record)) for row in rows]
 
 

@@ -2,19 +2,33 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
 
-from pydantic import JsonValue
-from sqlalchemy import ColumnElement, Connection, Table, and_, func, select, update
+from sqlalchemy import ColumnElement, Connection, Row, Table, and_, insert, select, update
 
+from backtrail.errors import NotFoundError
 from backtrail.records.anchor import Anchor
-from backtrail.records.artifact import Artifact, BadRecord
+from backtrail.records.artifact import Artifact
+from backtrail.records.batch import Prices
+from backtrail.records.options import Plan
 from backtrail.records.trajectory import Status, Trajectory
 from backtrail.store.database import Database, insert_new
-from backtrail.store.tables import artifacts, bad_records, batches, trajectories
+from backtrail.store.tables import artifacts, batches, trajectories
 
-_PAGE = 50
+_COUNTERS = ("first_turn", "unread", "artifacts", "bad_records", *Status)
+
+
+class State(StrEnum):
+    RECEIVING = "receiving"
+    OPEN = "open"
+    CANCELLED = "cancelled"
+    DELETING = "deleting"
+
+
+VISIBLE = batches.c.state.in_((State.OPEN, State.CANCELLED))
 
 
 @dataclass(frozen=True)
@@ -24,83 +38,90 @@ class Batch:
     database: Database
     id: str
 
-    def create(self, connection: Connection, options: dict[str, JsonValue]) -> bool:
-        """Make sure that the batch exists, and say whether all of its input is already stored."""
-        row = {"id": self.id, "options": options, "loaded": False, "created_at": time.time()}
-        connection.execute(insert_new(batches), row)
-        return bool(connection.scalar(select(batches.c.loaded).where(batches.c.id == self.id)))
+    def create(self, connection: Connection, plan: Plan, origin: str, prices: Prices | None = None) -> None:
+        row = {
+            "id": self.id,
+            "state": State.RECEIVING,
+            "origin": origin,
+            "plan": plan.model_dump_json(),
+            "prices": prices and prices.model_dump_json(),
+            **plan.model_dump(include={"domain", "corpus", "candidates"}),
+            **dict.fromkeys(("created_at", "updated_at"), time.time()),
+            **dict.fromkeys(map(str, _COUNTERS), 0),
+        }
+        connection.execute(insert_new(connection, batches), row)
 
-    def mark_loaded(self, connection: Connection) -> None:
-        connection.execute(update(batches).where(batches.c.id == self.id).values(loaded=True))
+    def row(self, connection: Connection) -> Row[Any]:
+        """Raises unless users can see the batch."""
+        row = connection.execute(select(batches).where(batches.c.id == self.id, VISIBLE)).first()
+        if row is None:
+            raise NotFoundError(f"no batch {self.id[:64]!r}")
+        return row
 
-    def add(self, connection: Connection, position: int, item: Artifact | BadRecord) -> None:
-        table = artifacts if isinstance(item, Artifact) else bad_records
-        row = {"batch_id": self.id, "position": position, "record": item.model_dump_json()}
-        connection.execute(insert_new(table), row)
+    def lock(self, connection: Connection) -> Row[Any] | None:
+        """Whatever changes a batch's counts or jobs does this first, so that such changes happen in one order."""
+        query = select(batches).where(batches.c.id == self.id).with_for_update(key_share=True)
+        return connection.execute(query).first()
 
-    def add_candidates(self, connection: Connection, position: int, candidates: Sequence[Trajectory]) -> None:
-        place = {"batch_id": self.id, "position": position}
-        rows = [place | {"candidate": c.provenance.candidate} | _columns(c) for c in candidates]
-        connection.execute(insert_new(trajectories), rows)
-
-    def save_anchor(self, connection: Connection, position: int, anchor: Anchor) -> None:
+    def change(self, connection: Connection, added: Mapping[str, int], **values: object) -> None:
+        sums = {str(name): batches.c[name] + count for name, count in added.items() if count}
         connection.execute(
-            update(artifacts).where(self._at(artifacts, position)).values(anchor=anchor.model_dump_json())
+            update(batches).where(batches.c.id == self.id).values(updated_at=time.time(), **sums, **values)
         )
 
-    def save(self, connection: Connection, position: int, trajectory: Trajectory) -> None:
-        row = and_(self._at(trajectories, position), trajectories.c.candidate == trajectory.provenance.candidate)
-        connection.execute(update(trajectories).where(row).values(_columns(trajectory)))
+    def add_candidates(self, connection: Connection, candidates: Sequence[tuple[int, Trajectory]]) -> None:
+        rows = [
+            {"batch_id": self.id, "position": position, "candidate": c.provenance.candidate, "id": c.id} | _columns(c)
+            for position, c in candidates
+        ]
+        connection.execute(insert(trajectories), rows)
+
+    def save_anchor(self, connection: Connection, position: int, anchor: Anchor) -> None:
+        connection.execute(update(artifacts).where(self.at(artifacts, position)), {"anchor": anchor.model_dump_json()})
+
+    def save(self, connection: Connection, position: int, changed: Sequence[Trajectory], before: Status) -> None:
+        """Each trajectory takes the place of one whose status was `before`."""
+        counts, made = Counter[str](), dict[str, str]()
+        for trajectory in changed:
+            provenance = trajectory.provenance
+            row = and_(self.at(trajectories, position), trajectories.c.candidate == provenance.candidate)
+            saved = connection.execute(update(trajectories).where(row), _columns(trajectory)).rowcount
+            counts[before] -= saved
+            counts[trajectory.status] += saved
+            made |= {name: value for name in ("model", "drafting") if (value := getattr(provenance, name))}
+        self.change(connection, counts, **made)
 
     def artifact(self, connection: Connection, position: int) -> Artifact:
-        query = select(artifacts.c.record).where(self._at(artifacts, position))
+        query = select(artifacts.c.record).where(self.at(artifacts, position))
         return Artifact.model_validate_json(connection.scalars(query).one())
 
     async def anchored_candidate(self, position: int, candidate: int | None) -> tuple[Anchor, Trajectory]:
-        query = select(artifacts.c.anchor).where(self._at(artifacts, position))
-        anchor, (trajectory,) = await self.database.run(
-            lambda connection: (
-                connection.scalars(query).one(),
-                self.candidates(connection, position, candidate),
-            )
+        query = select(artifacts.c.anchor, trajectories.c.record).where(
+            self.at(artifacts, position),
+            trajectories.c.batch_id == artifacts.c.batch_id,
+            self.at(trajectories, position),
+            trajectories.c.candidate == candidate,
         )
-        return Anchor.model_validate_json(anchor), trajectory
+        anchor, trajectory = await self.database.read(lambda connection: connection.execute(query).one())
+        return Anchor.model_validate_json(anchor), Trajectory.model_validate_json(trajectory)
 
     def candidates(self, connection: Connection, position: int, candidate: int | None) -> list[Trajectory]:
         """One candidate of an artifact, or all of them."""
-        query = select(trajectories.c.record).where(self._at(trajectories, position))
+        query = select(trajectories.c.record).where(self.at(trajectories, position))
         if candidate is not None:
             query = query.where(trajectories.c.candidate == candidate)
         stored = connection.scalars(query.order_by(trajectories.c.candidate))
         return [Trajectory.model_validate_json(record) for record in stored]
 
-    def counts(self, connection: Connection) -> Counter[Status]:
-        status = trajectories.c.status
-        query = select(status, func.count()).where(trajectories.c.batch_id == self.id).group_by(status)
-        return Counter({Status(name): count for name, count in connection.execute(query)})
-
-    def bad_records(self) -> list[BadRecord]:
-        query = select(bad_records.c.record).where(bad_records.c.batch_id == self.id)
-        with self.database.transaction() as connection:
-            stored = connection.scalars(query.order_by(bad_records.c.position))
-            return [BadRecord.model_validate_json(record) for record in stored]
-
-    def results(self) -> Iterator[tuple[Artifact, list[Trajectory]]]:
-        """In the input's order, a page at a time."""
-        after = -1
-        while True:
-            later = select(artifacts.c.position).where(artifacts.c.batch_id == self.id, artifacts.c.position > after)
-            with self.database.transaction() as connection:
-                positions = connection.scalars(later.order_by(artifacts.c.position).limit(_PAGE)).all()
-                page = [(self.artifact(connection, at), self.candidates(connection, at, None)) for at in positions]
-            if not page:
-                return
-            yield from page
-            after = positions[-1]
-
-    def _at(self, table: Table, position: int) -> ColumnElement[bool]:
+    def at(self, table: Table, position: int) -> ColumnElement[bool]:
         return and_(table.c.batch_id == self.id, table.c.position == position)
 
 
 def _columns(trajectory: Trajectory) -> dict[str, object]:
-    return {"status": trajectory.status.value, "record": trajectory.model_dump_json()}
+    return {
+        "status": trajectory.status.value,
+        "score": trajectory.scores.overall,
+        "reasons": "".join(f" {reason.partition(':')[0]} " for reason in trajectory.reasons),
+        "undated": trajectory.undated,
+        "record": trajectory.model_dump_json(),
+    }

@@ -13,12 +13,22 @@ In = TypeVar("In")
 Out = TypeVar("Out")
 
 _MOST = 500
+_GATHER_SECONDS_A_CALLER = 0.01
 
 
 class Grouped(Generic[In, Out]):
-    """Whatever is asked while one transaction runs goes into the next. A lone caller waits for nobody."""
+    """Whatever is asked while one transaction runs goes into the next. A lone caller waits for nobody.
 
-    def __init__(self, database: Database, work: Callable[[Sequence[In], Connection], Sequence[Out]]) -> None:
+    With `gather_seconds`, a busy stream of callers is gathered for up to that long, which costs far less CPU.
+    """
+
+    def __init__(
+        self,
+        database: Database,
+        work: Callable[[Sequence[In], Connection], Sequence[Out]],
+        gather_seconds: float = 0.0,
+    ) -> None:
+        self._gather_seconds = gather_seconds
         self._database = database
         self._work = work
         self._waiting: list[tuple[In, asyncio.Future[Out]]] = []
@@ -35,7 +45,7 @@ class Grouped(Generic[In, Out]):
         while self._waiting:
             group, self._waiting = self._waiting[:_MOST], self._waiting[_MOST:]
             try:
-                values = await self._database.run(partial(self._work, [item for item, _ in group]))
+                values = await self._database.write(partial(self._work, [item for item, _ in group]))
             except Exception as error:
                 for _, result in group:
                     if not result.done():
@@ -44,3 +54,5 @@ class Grouped(Generic[In, Out]):
                 for (_, result), value in zip(group, values, strict=True):
                     if not result.done():
                         result.set_result(value)
+            if self._gather_seconds and len(self._waiting) < _MOST:
+                await asyncio.sleep(min(self._gather_seconds, _GATHER_SECONDS_A_CALLER * len(group)))

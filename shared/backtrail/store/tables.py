@@ -1,10 +1,13 @@
 """The schema. A change here needs a migration; a test compares the two."""
 
+import re
+from typing import Any
+
 from sqlalchemy import (
-    JSON,
     BigInteger,
     Boolean,
     Column,
+    Dialect,
     Double,
     ForeignKey,
     Index,
@@ -14,39 +17,74 @@ from sqlalchemy import (
     String,
     Table,
     Text,
-    UniqueConstraint,
+    TypeDecorator,
 )
 
 metadata = MetaData()
+_SERIAL = BigInteger().with_variant(Integer, "sqlite")
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+class Plain(TypeDecorator[str]):
+    """Outside text that is not inside JSON. Postgres takes no NUL, and neither database a lone surrogate."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and _UNSTORABLE.sub("\ufffd", value)
 
 
 def _batch_id(primary_key: bool = True) -> Column[str]:
-    return Column(
-        "batch_id",
-        String(32),
-        ForeignKey("batches.id", ondelete="CASCADE"),
-        primary_key=primary_key,
-        nullable=False,
-    )
+    return Column("batch_id", Plain, ForeignKey("batches.id"), primary_key=primary_key, nullable=False)
 
 
+def _required(kind: Any, *names: str) -> list[Column[Any]]:
+    return [Column(name, kind, nullable=False) for name in names]
+
+
+# Counts and usage are kept up as work ends, so that a status costs the same for a batch of any size.
 batches = Table(
     "batches",
     metadata,
-    Column("id", String(32), primary_key=True),
-    Column("options", JSON, nullable=False),
-    Column("loaded", Boolean, nullable=False),
-    Column("created_at", Double, nullable=False),
+    Column("id", Plain, primary_key=True),
+    *_required(String(16), "state", "origin"),
+    *_required(Plain, "domain", "corpus"),
+    *_required(Double, "created_at", "updated_at"),
+    *_required(Integer, "candidates", "unread", "artifacts", "bad_records", "pending", "kept", "rejected", "failed"),
+    Column("first_turn", BigInteger, nullable=False),
+    Column("request_key", String(32)),
+    Column("request_digest", String(64)),
+    Column("model", Plain),
+    Column("drafting", String(16)),
+    Column("prices", Text),
+    Column("plan", Text, nullable=False),
+    Index("batches_by_request", "request_key", unique=True),
+    Index("batches_by_age", "created_at", "id"),
 )
 
-# A record is stored as its JSON, beside just the columns that are searched.
+# Uploaded records wait here until a worker has read them.
+inputs = Table(
+    "inputs",
+    metadata,
+    _batch_id(),
+    Column("number", Integer, primary_key=True),
+    *_required(Integer, "line", "size"),
+    Column("file", Plain, nullable=False),
+    Column("fault", Plain),
+    Column("content", LargeBinary, nullable=False),
+)
+
+# A record is stored as its JSON, after just the columns that are searched.
 artifacts = Table(
     "artifacts",
     metadata,
     _batch_id(),
     Column("position", Integer, primary_key=True),
+    *_required(Plain, "id", "place"),
     Column("record", Text, nullable=False),
     Column("anchor", Text),
+    Index("artifacts_by_id", "id", "batch_id"),
 )
 
 bad_records = Table(
@@ -63,36 +101,53 @@ trajectories = Table(
     _batch_id(),
     Column("position", Integer, primary_key=True),
     Column("candidate", Integer, primary_key=True),
+    *_required(Plain, "id", "reasons"),
     Column("status", String(16), nullable=False),
+    Column("score", Double),
+    Column("undated", Integer, nullable=False),
     Column("record", Text, nullable=False),
-    Index("trajectories_by_status", "batch_id", "status"),
+    Index("trajectories_by_status", "status", "batch_id", "position", "candidate"),
+    Index("trajectories_by_id", "id"),
 )
 
+# A job that is done is deleted.
 jobs = Table(
     "jobs",
     metadata,
-    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("id", _SERIAL, primary_key=True),
     _batch_id(primary_key=False),
-    Column("position", Integer, nullable=False),
-    Column("candidate", Integer, nullable=False),
-    Column("stage", String(16), nullable=False),
-    Column("state", String(16), nullable=False),
-    Column("failures", Integer, nullable=False),
+    *_required(Integer, "position", "candidate", "failures", "losses"),
+    *_required(String(16), "stage", "state"),
+    Column("queue", String(32), nullable=False),
+    Column("turn", BigInteger, nullable=False),
     Column("lease", String(32)),
     Column("lease_until", Double),
-    Column("error", Text),
-    UniqueConstraint("batch_id", "position", "candidate", "stage", name="one_job_for_each_stage"),
-    Index("jobs_by_state", "batch_id", "state", "position"),
+    Index("jobs_by_turn", "state", "queue", "turn"),
+    Index("one_job_for_each_stage", "batch_id", "position", "candidate", "stage", unique=True),
+    sqlite_autoincrement=True,
+)
+
+workers = Table(
+    "workers",
+    metadata,
+    Column("id", String(32), primary_key=True),
+    Column("queues", Text, nullable=False),
+    Column("alive_until", Double, nullable=False),
+    Column("problem", Plain),
+)
+
+call_limits = Table(
+    "call_limits",
+    metadata,
+    Column("model", String(32), primary_key=True),
+    Column("record", Text, nullable=False),
 )
 
 calls = Table(
     "calls",
     metadata,
-    Column("key", String(32), primary_key=True),
+    Column("key", Plain, primary_key=True),
     Column("purpose", String(64), nullable=False),
-    Column("prompt_tokens", Integer, nullable=False),
-    Column("cached_tokens", Integer, nullable=False),
-    Column("completion_tokens", Integer, nullable=False),
     Column("created_at", Double, nullable=False),
     Column("reply", Text, nullable=False),
     Column("request", LargeBinary, nullable=False),
@@ -102,13 +157,23 @@ batch_calls = Table(
     "batch_calls",
     metadata,
     _batch_id(),
-    Column("key", String(32), ForeignKey("calls.key"), primary_key=True),
+    Column("key", Plain, primary_key=True),
+    Index("batch_calls_by_key", "key"),
+)
+
+batch_usage = Table(
+    "batch_usage",
+    metadata,
+    _batch_id(),
+    Column("purpose", String(64), primary_key=True),
+    Column("paid", Boolean, primary_key=True),
+    *_required(BigInteger, "calls", "prompt_tokens", "cached_tokens", "completion_tokens"),
 )
 
 teacher_groups = Table(
     "teacher_groups",
     metadata,
-    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("id", _SERIAL, primary_key=True),
     Column("created_at", Double, nullable=False),
     Column("policy", String(128), nullable=False),
     Column("record", Text, nullable=False),

@@ -1,6 +1,5 @@
 """Reading files of records: JSON Lines or a JSON array, gzipped or not."""
 
-import codecs
 import gzip
 import hashlib
 import io
@@ -9,16 +8,17 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import IO, TypeVar, cast
 
 import orjson
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from backtrail.errors import InputError, first_cause
-from backtrail.records.artifact import BadRecord
+from backtrail.records.artifact import Artifact, BadRecord
+from backtrail.text.json_stream import JsonStream
 
 MAX_RECORD_CHARACTERS = 16_000_000
-MAX_ARRAY_BYTES = 256 * 2**20
+_NOT_LINES = re.compile(r'\s*(?:\[\s*\{|\[\s*\]\s*\Z|\{[ \t]*\n\s*")')
 _CONTROLS = re.compile("[\x00-\x08\x0e-\x1f\x7f]")
 
 
@@ -51,30 +51,81 @@ class Place:
     line: int
 
     def bad(self, cause: str) -> BadRecord:
-        return BadRecord(file=self.file, line=self.line, cause=cause)
+        return BadRecord(file=self.file, line=self.line, cause=cause.encode(errors="replace").decode()[:500])
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+@dataclass(frozen=True)
+class Raw:
+    """One record's JSON, not yet read."""
+
+    place: Place
+    content: bytes
+
+    def row(self, shape: type[RowT]) -> RowT:
+        """Raises `ValueError` with the cause."""
+        try:
+            return shape.model_validate(orjson.loads(self.content))
+        except orjson.JSONDecodeError as error:
+            raise ValueError(f"not valid JSON in UTF-8: {error.msg} at column {error.colno}") from error
+        except ValidationError as error:
+            raise ValueError(first_cause(error)) from error
+
+
+Item = tuple[Place, Artifact] | BadRecord
+
+
+def unless_repeated(item: Item, first_seen: dict[str, str]) -> Item:
+    """An artifact whose id is taken becomes a bad record. `first_seen` gains the place of each new id."""
+    if isinstance(item, BadRecord):
+        return item
+    place, artifact = item
+    if artifact.id in first_seen:
+        return place.bad(f"id {artifact.id!r} is already used at {first_seen[artifact.id]}")
+    first_seen[artifact.id] = str(place)
+    return item
 
 
 def file_digest(path: Path) -> str:
-    with _open(path, unzip=False) as file:
+    with open_file(path) as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def read_rows(path: Path, shape: type[RowT]) -> Iterator[tuple[Place, RowT] | BadRecord]:
-    """Every record of the file, or the reason why it could not be read."""
-    place = Place(str(path), 0)
-    with _open(path, unzip=path.suffix.lower() == ".gz") as file:
-        try:
-            for line, value in _array(file) or _lines(file):
-                place = Place(str(path), line)
-                if isinstance(value, ValueError):
-                    yield place.bad(str(value))
-                    continue
-                try:
-                    yield place, shape.model_validate(value)
-                except ValidationError as error:
-                    yield place.bad(first_cause(error))
-        except (OSError, EOFError, zlib.error) as error:
-            yield Place(str(path), place.line + 1).bad(f"the rest of the file is unreadable: {error}")
+def read_rows(path: Path, shape: type[RowT], name: str | None = None) -> Iterator[tuple[Place, RowT] | BadRecord]:
+    """Every record of the file, or the reason why it could not be read. `name` is what the user calls the file."""
+    with open_file(path) as file:
+        for raw in split_records(file, name or str(path)):
+            if isinstance(raw, BadRecord):
+                yield raw
+                continue
+            try:
+                yield raw.place, raw.row(shape)
+            except ValueError as error:
+                yield raw.place.bad(str(error))
+
+
+def split_records(file: IO[bytes], name: str) -> Iterator[Raw | BadRecord]:
+    """In memory that does not grow with the file."""
+    number, zipped = 0, name.lower().endswith(".gz")
+    try:
+        with as_text(cast(IO[bytes], gzip.GzipFile(fileobj=file, mode="rb")) if zipped else file) as text:
+            whole = _NOT_LINES.match(text.read(4096))
+            text.seek(0)
+            values = JsonStream(text, MAX_RECORD_CHARACTERS).records() if whole else _lines(text)
+            for number, found in enumerate(values, 1):
+                if isinstance(found, ValueError):
+                    yield Place(name, number).bad(str(found))
+                elif found:
+                    yield Raw(Place(name, number), found.encode(errors="surrogateescape"))
+    except (OSError, EOFError, zlib.error) as error:
+        yield Place(name, number + 1).bad(f"the rest of the file is unreadable: {error}")
+
+
+def as_text(file: IO[bytes]) -> io.TextIOWrapper:
+    """Bytes that are not UTF-8 come through as surrogates, which fail their own record and no other."""
+    return io.TextIOWrapper(file, encoding="utf-8-sig", errors="surrogateescape")
 
 
 def require_file(path: Path) -> None:
@@ -82,43 +133,19 @@ def require_file(path: Path) -> None:
         raise InputError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
 
 
-def _open(path: Path, unzip: bool) -> io.BufferedReader | gzip.GzipFile:
+def open_file(path: Path) -> io.BufferedReader:
     require_file(path)
     try:
-        return gzip.open(path) if unzip else path.open("rb")
+        return path.open("rb")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
 
 
-def _array(file: io.BufferedReader | gzip.GzipFile) -> list[tuple[int, object]] | None:
-    """The records of a file that is one JSON value, or None for JSON Lines."""
-    head = file.read(4096).removeprefix(codecs.BOM_UTF8).lstrip()
-    file.seek(0)
-    if not re.match(rb"\[|\{[ \t\r]*\n", head):
-        return None
-    content = file.read(MAX_ARRAY_BYTES + 1)
-    file.seek(0)
-    if len(content) > MAX_ARRAY_BYTES:
-        return [(1, ValueError(f"a JSON array may hold {MAX_ARRAY_BYTES >> 20} MiB; use JSON Lines"))]
-    try:
-        value = orjson.loads(content.removeprefix(codecs.BOM_UTF8))
-    except orjson.JSONDecodeError as error:
-        # The first line of JSON Lines may itself be the bad record.
-        is_lines = re.search(rb'(?m)^\{".*\}\s*$', content)
-        return None if is_lines else [(error.lineno, ValueError(f"not valid JSON: {error.msg}"))]
-    return list(enumerate(value if isinstance(value, list) else [value], 1))
-
-
-def _lines(file: io.BufferedReader | gzip.GzipFile) -> Iterator[tuple[int, object]]:
-    # Bytes that are not UTF-8 come through as surrogates, which fail their own line and no other.
-    with io.TextIOWrapper(file, encoding="utf-8-sig", errors="surrogateescape") as text:
-        for number, line in enumerate(iter(lambda: text.readline(MAX_RECORD_CHARACTERS + 1), ""), 1):
-            if len(line) > MAX_RECORD_CHARACTERS:
-                while line and not line.endswith("\n"):
-                    line = text.readline(MAX_RECORD_CHARACTERS)
-                yield number, ValueError(f"a record may hold {MAX_RECORD_CHARACTERS:,} characters")
-            elif line := line.lstrip("\ufeff").strip():
-                try:
-                    yield number, orjson.loads(line)
-                except orjson.JSONDecodeError as error:
-                    yield number, ValueError(f"not valid JSON in UTF-8: {error.msg} at column {error.colno}")
+def _lines(text: IO[str]) -> Iterator[str | ValueError]:
+    for line in iter(lambda: text.readline(MAX_RECORD_CHARACTERS + 1), ""):
+        if len(line) > MAX_RECORD_CHARACTERS:
+            while line and not line.endswith("\n"):
+                line = text.readline(MAX_RECORD_CHARACTERS)
+            yield ValueError(f"a record may hold {MAX_RECORD_CHARACTERS:,} characters")
+        else:
+            yield line.lstrip("\ufeff").strip()

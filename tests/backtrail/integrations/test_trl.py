@@ -11,9 +11,10 @@ from trl.chat_template_utils import qwen3_chat_template
 
 from backtrail.integrations.backoff import TrainerSettingsError
 from backtrail.integrations.trl import EviBackTrainer
+from deploy.compose import free_port
 from tests.support.episodes import ADVANTAGES, GROUPS, REFERENCE
 from tests.support.pipeline import ROOT
-from tests.support.teacher import SUFFICIENT, USELESS, free_port
+from tests.support.teacher import SUFFICIENT, USELESS
 
 
 @pytest.mark.parametrize(

@@ -18,8 +18,8 @@ from backtrail.client.teacher import AsyncTeacher
 from backtrail.integrations import verl as integration
 from backtrail.integrations.backoff import TooManyUnscoredError, TrainerSettingsError, UnscoredWatch
 from backtrail.integrations.verl import UNSCORED, PassesMask
+from deploy.compose import free_port
 from tests.support.episodes import ADVANTAGES, GROUPS, REFERENCE, ids_and_mask
-from tests.support.teacher import free_port
 
 
 @pytest.fixture(autouse=True)

@@ -3,8 +3,9 @@ from aiohttp import web
 
 from backtrail.errors import ContextOverflowError, InputError, RefusedError
 from backtrail.llm.prompts import Prompt
+from backtrail.llm.replicas import connect
 from backtrail.llm.request import OverloadError, Request, TransientError
-from backtrail.llm.server import Endpoint, connect
+from backtrail.llm.server import Endpoint
 from tests.support.server import completion
 
 ASK = Request.of(Prompt("Say something.", prefill="It is"), max_tokens=9, stop=(".",), seed=7)

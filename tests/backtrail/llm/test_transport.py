@@ -6,8 +6,9 @@ from aiohttp import web
 
 from backtrail.errors import CallError, ModelOutageError
 from backtrail.llm.prompts import Prompt
+from backtrail.llm.replicas import connect
 from backtrail.llm.request import Request
-from backtrail.llm.server import Endpoint, connect
+from backtrail.llm.server import Endpoint
 from backtrail.llm.transport import MAX_FAILURES, Transport
 from tests.support.server import completion
 
@@ -49,8 +50,11 @@ async def test_the_limit_rises_on_a_large_server_despite_stray_refusals(server):
 
 @pytest.mark.parametrize("failure", [lambda: web.Response(status=500), lambda: completion("half", finish="abort")])
 async def test_a_failed_call_is_retried_and_at_last_given_up(server, failure):
+    def asked():
+        return [body for body in server.bodies if body["max_tokens"] == ASK.max_tokens]
+
     async def intercept(body):
-        return None if len(server.bodies) == 3 else failure()
+        return None if len(asked()) == 3 or body["max_tokens"] == 1 else failure()
 
     server.intercept = intercept
     async with connect(Endpoint(server.url)) as backend:
@@ -58,7 +62,7 @@ async def test_a_failed_call_is_retried_and_at_last_given_up(server, failure):
         assert (await transport.send(ASK)).choices[0].text == "Yes"
         with pytest.raises(CallError):
             await transport.send(ASK)
-    assert len(server.bodies) == 3 + MAX_FAILURES
+    assert len(asked()) == 3 + MAX_FAILURES
 
 
 async def test_an_absent_server_is_waited_for_and_then_reported(server):
@@ -70,3 +74,12 @@ async def test_an_absent_server_is_waited_for_and_then_reported(server):
         await asyncio.sleep(0.3)
         server.start()
         assert (await waiting).choices[0].text == "Yes"
+
+
+async def test_a_server_that_fails_everything_is_away_and_no_request_is_blamed(server):
+    async def broken(body):
+        return web.Response(status=500) if len(server.bodies) < 6 * MAX_FAILURES else None
+
+    server.intercept = broken
+    async with connect(Endpoint(server.url)) as backend:
+        assert (await Transport(backend, pause_seconds=1e-7).send(ASK)).choices[0].text == "Yes"

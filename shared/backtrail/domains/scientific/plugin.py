@@ -1,11 +1,12 @@
 """The scientific domain's plug-in."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from backtrail.client.tools import Tools
 from backtrail.domains.scientific.matching import best_match
 from backtrail.domains.scientific.names import find_names
-from backtrail.domains.scientific.reader import read_papers
+from backtrail.domains.scientific.reader import read_paper
 from backtrail.records.artifact import Artifact, Reference
 from backtrail.records.document import Document, Scope
 
@@ -14,7 +15,7 @@ class Scientific:
     name = "scientific"
     threshold = 0.52
     prompts = Path(__file__).with_name("prompts")
-    read = staticmethod(read_papers)
+    read = staticmethod(read_paper)
     names = staticmethod(find_names)
 
     def scope(self, artifact: Artifact) -> Scope:
@@ -22,5 +23,6 @@ class Scientific:
         secrets = dict.fromkeys(filter(None, (artifact.text, artifact.source, artifact.context)))
         return Scope(not_after=artifact.date, own_id=artifact.id, own_title=artifact.title, secrets=tuple(secrets))
 
-    async def resolve(self, reference: Reference, tools: Tools, scope: Scope) -> Document | None:
-        return best_match(reference, await tools.lookup(reference.title, scope)) if reference.title else None
+    async def resolve(self, references: Sequence[Reference], tools: Tools, scope: Scope) -> list[Document | None]:
+        found = await tools.lookup([reference.title or "" for reference in references], scope)
+        return [best_match(r, close) if r.title else None for r, close in zip(references, found, strict=True)]

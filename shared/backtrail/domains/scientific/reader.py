@@ -1,7 +1,5 @@
 """Papers as records: a related-work section with its paper's title, abstract, date and references."""
 
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import AliasChoices, BeforeValidator, Field
@@ -9,11 +7,11 @@ from pydantic import AliasChoices, BeforeValidator, Field
 from backtrail.domains.scientific.cues import find_cues
 from backtrail.domains.scientific.latex import is_latex, latex_phrase, latex_to_text
 from backtrail.domains.scientific.sections import split_sections
-from backtrail.records.artifact import Artifact, BadRecord, Reference
+from backtrail.records.artifact import Artifact, Reference
 from backtrail.records.base import digest
 from backtrail.records.dates import PartialDate, parse_date
 from backtrail.text.authors import parse_authors
-from backtrail.text.rows import Place, Row, read_rows
+from backtrail.text.rows import Raw, Row
 from backtrail.text.words import one_line, words
 
 MIN_WORDS = 30
@@ -51,16 +49,8 @@ class _PaperRow(Row):
     references: list[_ReferenceRow] = Field([], max_length=5000)
 
 
-def read_papers(path: Path) -> Iterator[tuple[Place, Artifact] | BadRecord]:
-    for item in read_rows(path, _PaperRow):
-        if isinstance(item, BadRecord):
-            yield item
-            continue
-        place, row = item
-        try:
-            yield place, _artifact(row)
-        except ValueError as error:
-            yield place.bad(str(error))
+def read_paper(raw: Raw) -> list[Artifact]:
+    return [_artifact(raw.row(_PaperRow))]
 
 
 def _artifact(row: _PaperRow) -> Artifact:

@@ -9,61 +9,113 @@ revision = "1"
 down_revision = None
 
 
-def _batch_id(primary_key: bool = True) -> sa.Column[str]:
-    batch = sa.ForeignKey("batches.id", ondelete="CASCADE")
-    return sa.Column("batch_id", sa.String(32), batch, primary_key=primary_key, nullable=False)
+def _required(kind: Any, names: str) -> list[sa.Column[Any]]:
+    return [sa.Column(name, kind, nullable=False) for name in names.split()]
 
 
-def _required(kind: sa.types.TypeEngine[Any], *names: str) -> list[sa.Column[Any]]:
-    return [sa.Column(name, kind, nullable=False) for name in names]
+def _table(name: str, key: str, *columns: list[sa.Column[Any]], **options: Any) -> None:
+    flat = [column for group in columns for column in group]
+    of_batch = any(column.name == "batch_id" for column in flat)
+    foreign = [sa.ForeignKeyConstraint(["batch_id"], ["batches.id"])] if of_batch else []
+    op.create_table(name, *flat, sa.PrimaryKeyConstraint(*key.split()), *foreign, **options)
 
 
 def upgrade() -> None:
-    op.create_table(
+    text, integer, big, double, short = sa.Text, sa.Integer, sa.BigInteger, sa.Double, sa.String(16)
+    serial, hashed = sa.BigInteger().with_variant(sa.Integer, "sqlite"), sa.String(32)
+    _table(
         "batches",
-        sa.Column("id", sa.String(32), primary_key=True),
-        *_required(sa.JSON(), "options"),
-        *_required(sa.Boolean(), "loaded"),
-        *_required(sa.Double(), "created_at"),
+        "id",
+        _required(text, "id"),
+        _required(short, "state origin"),
+        _required(text, "domain corpus"),
+        _required(double, "created_at updated_at"),
+        _required(integer, "candidates unread artifacts bad_records pending kept rejected failed"),
+        _required(big, "first_turn"),
+        [sa.Column("request_key", hashed), sa.Column("request_digest", sa.String(64))],
+        [sa.Column("model", text), sa.Column("drafting", short), sa.Column("prices", text)],
+        _required(text, "plan"),
     )
-    for name, more in (("artifacts", [sa.Column("anchor", sa.Text)]), ("bad_records", [])):
-        position = sa.Column("position", sa.Integer, primary_key=True)
-        op.create_table(name, _batch_id(), position, *_required(sa.Text(), "record"), *more)
-    op.create_table(
+    _table(
+        "inputs",
+        "batch_id number",
+        _required(text, "batch_id"),
+        _required(integer, "number line size"),
+        _required(text, "file"),
+        [sa.Column("fault", text)],
+        _required(sa.LargeBinary, "content"),
+    )
+    _table(
+        "artifacts",
+        "batch_id position",
+        _required(integer, "position"),
+        _required(text, "batch_id id place record"),
+        [sa.Column("anchor", text)],
+    )
+    _table("bad_records", "batch_id position", _required(integer, "position"), _required(text, "batch_id record"))
+    _table(
         "trajectories",
-        _batch_id(),
-        *(sa.Column(name, sa.Integer, primary_key=True) for name in ("position", "candidate")),
-        *_required(sa.String(16), "status"),
-        *_required(sa.Text(), "record"),
+        "batch_id position candidate",
+        _required(integer, "position candidate undated"),
+        _required(short, "status"),
+        [sa.Column("score", double)],
+        _required(text, "batch_id id reasons record"),
     )
-    op.create_index("trajectories_by_status", "trajectories", ["batch_id", "status"])
-    op.create_table(
+    _table(
         "jobs",
-        sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
-        _batch_id(primary_key=False),
-        *_required(sa.Integer(), "position", "candidate", "failures"),
-        *_required(sa.String(16), "stage", "state"),
-        sa.Column("lease", sa.String(32)),
-        sa.Column("lease_until", sa.Double),
-        sa.Column("error", sa.Text),
-        sa.UniqueConstraint("batch_id", "position", "candidate", "stage", name="one_job_for_each_stage"),
+        "id",
+        _required(serial, "id"),
+        _required(text, "batch_id"),
+        _required(integer, "position candidate failures losses"),
+        _required(short, "stage state"),
+        _required(hashed, "queue"),
+        _required(big, "turn"),
+        [sa.Column("lease", hashed), sa.Column("lease_until", double)],
+        sqlite_autoincrement=True,
     )
-    op.create_index("jobs_by_state", "jobs", ["batch_id", "state", "position"])
-    op.create_table(
+    _table(
+        "workers",
+        "id",
+        _required(hashed, "id"),
+        _required(text, "queues"),
+        _required(double, "alive_until"),
+        [sa.Column("problem", text)],
+    )
+    _table("call_limits", "model", _required(hashed, "model"), _required(text, "record"))
+    _table(
         "calls",
-        sa.Column("key", sa.String(32), primary_key=True),
-        *_required(sa.String(64), "purpose"),
-        *_required(sa.Integer(), "prompt_tokens", "cached_tokens", "completion_tokens"),
-        *_required(sa.Double(), "created_at"),
-        *_required(sa.Text(), "reply"),
-        *_required(sa.LargeBinary(), "request"),
+        "key",
+        _required(text, "key"),
+        _required(sa.String(64), "purpose"),
+        _required(double, "created_at"),
+        _required(text, "reply"),
+        _required(sa.LargeBinary, "request"),
     )
-    key = sa.Column("key", sa.String(32), sa.ForeignKey("calls.key"), primary_key=True)
-    op.create_table("batch_calls", _batch_id(), key)
-    op.create_table(
+    _table("batch_calls", "batch_id key", _required(text, "batch_id key"))
+    _table(
+        "batch_usage",
+        "batch_id purpose paid",
+        _required(text, "batch_id"),
+        _required(sa.String(64), "purpose"),
+        _required(sa.Boolean, "paid"),
+        _required(big, "calls prompt_tokens cached_tokens completion_tokens"),
+    )
+    _table(
         "teacher_groups",
-        sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
-        *_required(sa.Double(), "created_at"),
-        *_required(sa.String(128), "policy"),
-        *_required(sa.Text(), "record"),
+        "id",
+        _required(serial, "id"),
+        _required(double, "created_at"),
+        _required(sa.String(128), "policy"),
+        _required(text, "record"),
     )
+    for name, table, columns, unique in (
+        ("batches_by_request", "batches", "request_key", True),
+        ("batches_by_age", "batches", "created_at id", False),
+        ("artifacts_by_id", "artifacts", "id batch_id", False),
+        ("trajectories_by_status", "trajectories", "status batch_id position candidate", False),
+        ("trajectories_by_id", "trajectories", "id", False),
+        ("jobs_by_turn", "jobs", "state queue turn", False),
+        ("one_job_for_each_stage", "jobs", "batch_id position candidate stage", True),
+        ("batch_calls_by_key", "batch_calls", "key", False),
+    ):
+        op.create_index(name, table, columns.split(), unique=unique)

@@ -1,0 +1,1 @@
+"""Images, and the compose file run as plain processes."""

@@ -1,0 +1,110 @@
+"""The routes of corpora."""
+
+import asyncio
+import shutil
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from fastapi import APIRouter, Request
+from pydantic import Field, TypeAdapter
+
+from backtrail.errors import ConflictError, InputError, NotFoundError
+from backtrail.jobs.aside import Aside
+from backtrail.records.base import Record
+from backtrail.records.batch import MAX_UPLOAD_BYTES, Corpus, Page
+from backtrail.web.app import Service
+from backtrail.web.paging import Cursor, Limit, cursor_after, key_of
+from backtrail.web.uploads import received, upload_schema
+from backtrail_tools.catalogue import NAME, Catalogue
+from backtrail_tools.index import Index, version_of
+
+_KEY = TypeAdapter(str)
+_EXAMPLE = {
+    "name": "example",
+    "documents": [
+        {
+            "id": "d1",
+            "title": "Learning River Discharge Across Many Catchments",
+            "date": "2019",
+            "text": (
+                "Flood forecasting usually needs a physical model calibrated for each river. This paper trains one"
+                " recurrent network on rainfall and discharge from hundreds of catchments at once. Experiments show"
+                " that it predicts peak flows better than calibrated models, even in rivers that it has never seen."
+            ),
+        },
+        {
+            "id": "d2",
+            "title": "Mapping Flood Extent with Satellite Radar",
+            "date": "2021",
+            "text": (
+                "Clouds hide most floods from optical satellites, which delays flood forecasting downstream. This"
+                " paper segments open water in radar images with a small convolutional network trained on past"
+                " floods. Experiments show that the maps agree with field surveys on rivers without gauges."
+            ),
+        },
+    ],
+}
+"""Model-written."""
+
+
+class CorpusForm(Record):
+    name: str = Field(pattern=f"^{NAME}$")
+    replace: bool = Field(False, description="Let the name move from other content. Batches keep the version they saw.")
+
+
+def corpora_service(catalogue: Catalogue, aside: Aside, user_of: Callable[[str], Awaitable[str | None]]) -> Service:
+    """`user_of` gives the id of a batch that rests on a version, if one does."""
+    routes, changing = APIRouter(prefix="/v1/corpora", tags=["corpora"]), asyncio.Lock()
+
+    def refuse_if_taken(form: CorpusForm, version: str) -> None:
+        if catalogue.has(form.name) and catalogue.version(form.name) != version and not form.replace:
+            raise ConflictError(f"the corpus {form.name!r} exists with other content; give replace, or another name")
+
+    @routes.post("", status_code=201, openapi_extra=upload_schema(CorpusForm, "documents", _EXAMPLE))
+    async def add_corpus(request: Request) -> Corpus:
+        """Documents as JSON, or one file of them. It answers once they are indexed."""
+        async with received(request, CorpusForm, "documents") as upload:
+            if len(upload.files) > 1:
+                raise InputError("a corpus is one file; join them first")
+            ((shown, file),) = upload.files
+            with NamedTemporaryFile() as copy:
+                await asyncio.to_thread(shutil.copyfileobj, file, copy)
+                copy.flush()
+                version = await asyncio.to_thread(version_of, Path(copy.name))
+                refuse_if_taken(upload.form, version)
+                async with changing:
+                    if not (catalogue.folder / version).is_dir():
+                        await aside.run(_build, Path(copy.name), catalogue.folder, shown)
+                    refuse_if_taken(upload.form, version)
+                    catalogue.point(upload.form.name, version)
+        return await get_corpus(upload.form.name)
+
+    @routes.get("")
+    async def list_corpora(cursor: Cursor = None, limit: Limit = 50) -> Page[Corpus]:
+        after = key_of(cursor, _KEY) or ""
+        names = [name for name in catalogue.names() if name > after]
+        following = cursor_after(names[limit - 1]) if len(names) > limit else None
+        return Page(items=[await get_corpus(name) for name in names[:limit]], next_cursor=following)
+
+    @routes.get("/{name}")
+    async def get_corpus(name: str) -> Corpus:
+        if not catalogue.has(name):
+            raise NotFoundError(f"no corpus is named {name[:64]!r}")
+        index = catalogue.named(name).index
+        return Corpus(name=name, version=index.version, **index.manifest.model_dump(exclude={"format"}))
+
+    @routes.delete("/{name}", status_code=204)
+    async def delete_corpus(name: str) -> None:
+        """Refused while a batch rests on it."""
+        async with changing:
+            version = (await get_corpus(name)).version
+            if catalogue.is_last_name(name) and (batch_id := await user_of(version)):
+                raise ConflictError(f"batch {batch_id} rests on this corpus; delete that first")
+            catalogue.remove(name)
+
+    return Service(routes, {"/v1/corpora": MAX_UPLOAD_BYTES})
+
+
+def _build(corpus: Path, folder: Path, shown: str) -> None:
+    Index.of(corpus, folder, shown)

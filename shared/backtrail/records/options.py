@@ -1,0 +1,59 @@
+"""The options of a batch: what a user may choose about reconstruction and verification."""
+
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field
+
+from backtrail.records.base import Record
+from backtrail.records.trajectory import Method
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Candidates = Annotated[int, Field(ge=1, le=64)]
+Seed = Annotated[int, Field(ge=0, lt=2**63)]
+
+
+class ReconstructionSettings(Record):
+    max_steps: int = Field(30, ge=8, le=30)
+    max_searches: int = Field(6, ge=1, le=1000)
+    max_opens: int = Field(12, ge=1, le=1000)
+    max_themes: int = Field(4, ge=1, le=6)
+    hits: int = Field(10, ge=1, le=50)
+    query_candidates: int = Field(8, ge=1, le=32)
+    temperature: float = Field(0.7, gt=0, le=2)
+    drafting: Literal["auto", "whole", "piecewise"] = "auto"
+    window_characters: int | None = Field(None, ge=1000, le=10**9)
+    """The paper's sliding window. It defeats the prefix cache, and hides from the writer what the student sees."""
+
+
+class Floors(Record):
+    """An average hides a zero, so each signal, and each cited claim, has a minimum of its own."""
+
+    rubric: Share = 0.35
+    quality: Share = 0.35
+    grounding: Share = 0.6
+    consistency: Share = 0.75
+    claim: Share = 0.5
+
+
+class VerificationSettings(Record):
+    threshold: Share | None = None
+    """The least overall score of a kept trajectory. Unset, it is the domain's."""
+    floors: Floors = Floors()
+
+
+class Options(Record):
+    method: Method = "retrogen"
+    candidates: Candidates = 2
+    seed: Seed = 0
+    reconstruction: ReconstructionSettings = ReconstructionSettings()
+    verification: VerificationSettings = VerificationSettings()
+
+
+class Plan(Options):
+    """What a worker needs to know of a batch. It is stored with the batch, and holds no secret."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    domain: str
+    corpus: str
+    """The version of the index."""

@@ -1,0 +1,139 @@
+"""A request that brings records, as JSON or as uploaded files. Either way they end up on disk, not in memory."""
+
+import asyncio
+import hashlib
+import json
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from tempfile import TemporaryFile
+from typing import IO, Any, Generic, TypeVar
+
+from fastapi import Request
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ValidationError
+from starlette.exceptions import HTTPException
+
+from backtrail.errors import InputError
+from backtrail.records.base import digest
+from backtrail.records.batch import MAX_FILES
+from backtrail.text.json_stream import JsonStream
+from backtrail.text.rows import MAX_RECORD_CHARACTERS, as_text
+
+FormT = TypeVar("FormT", bound=BaseModel)
+
+_MAX_FIELDS = 32
+_MAX_FIELD_CHARACTERS = 2**16
+
+
+@dataclass(frozen=True)
+class Upload(Generic[FormT]):
+    form: FormT
+    files: list[tuple[str, IO[bytes]]]
+    """Each with the name that its sender gave it, which is never used as a path."""
+
+    def digest(self) -> str:
+        """Equal for a request that is sent again."""
+        parts = []
+        for _, file in self.files:
+            parts.append(hashlib.file_digest(file, "sha256").hexdigest())  # type: ignore[call-overload]
+            file.seek(0)
+        return digest(self.form.model_dump_json(exclude_unset=True), parts)
+
+
+@asynccontextmanager
+async def received(request: Request, shape: type[FormT], records: str) -> AsyncIterator[Upload[FormT]]:
+    """`records` is the key of their list in a JSON body. `shape` takes the other keys, or the form's other fields."""
+    kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if kind == "multipart/form-data":
+        async with request.form(max_files=MAX_FILES, max_fields=_MAX_FIELDS) as form:
+            parts = form.multi_items()
+            fields = {name: _field(value) for name, value in parts if isinstance(value, str) and value}
+            files: list[tuple[str, IO[bytes]]] = [
+                (_printable(part.filename or name), part.file) for name, part in parts if not isinstance(part, str)
+            ]
+            if not files:
+                raise InputError("the form holds no file; with curl, add one as -F file=@PATH")
+            yield Upload(_checked(shape, fields), files)
+    elif kind == "application/json":
+        with TemporaryFile() as body, TemporaryFile() as lines:
+            async for chunk in request.stream():
+                body.write(chunk)
+            fields = await asyncio.to_thread(_split, body, records, lines)
+            yield Upload(_checked(shape, fields), [(records, lines)])
+    else:
+        raise HTTPException(415, "send the body as application/json or multipart/form-data")
+
+
+def upload_schema(shape: type[BaseModel], records: str, example: Mapping[str, object]) -> dict[str, Any]:
+    """The OpenAPI description of such a body, which FastAPI cannot see since it never holds one whole."""
+    nested = shape.model_json_schema()
+    schema: dict[str, Any] = _inlined(nested, nested.pop("$defs", {}))
+
+    def holding(name: str, item: dict[str, str]) -> dict[str, Any]:
+        listed = {name: {"type": "array", "minItems": 1, "items": item}}
+        return schema | {"properties": schema["properties"] | listed, "required": [*schema.get("required", ()), name]}
+
+    content = {
+        "application/json": {"schema": holding(records, {"type": "object"}), "example": example},
+        "multipart/form-data": {"schema": holding("files", {"type": "string", "format": "binary"})},
+    }
+    return {"requestBody": {"required": True, "content": content}}
+
+
+def _inlined(schema: Any, definitions: dict[str, Any]) -> Any:
+    if isinstance(schema, list):
+        return [_inlined(part, definitions) for part in schema]
+    if not isinstance(schema, dict):
+        return schema
+    named = definitions.get(schema.get("$ref", "").rpartition("/")[2], {})
+    return {key: _inlined(value, definitions) for key, value in (named | schema).items() if key != "$ref"}
+
+
+def _split(body: IO[bytes], records: str, lines: IO[bytes]) -> dict[str, object]:
+    """Writes each record as a line, and returns the body's other keys."""
+    body.seek(0)
+    stream = JsonStream(as_text(body), MAX_RECORD_CHARACTERS)
+    fields: dict[str, object] = {}
+    try:
+        for _ in stream.members("{", "}"):
+            key = str(json.loads(stream.value()))
+            stream.expect(":")
+            if key != records:
+                if len(value := stream.value()) > _MAX_FIELD_CHARACTERS or len(fields) == _MAX_FIELDS:
+                    raise InputError(f"{key[:64]}: too long; records go in {records}")
+                fields[key] = json.loads(value)
+                continue
+            if stream.peek() != "[":
+                raise InputError(f"{records}: must be a list")
+            for _ in stream.members("[", "]"):
+                lines.write(
+                    stream.value().replace("\n", " ").replace("\r", " ").encode(errors="surrogateescape") + b"\n"
+                )
+        if stream.peek():
+            raise ValueError("not valid JSON: more follows the object")
+    except (ValueError, RecursionError) as error:
+        raise HTTPException(400, f"the body: {error}") from error
+    if not lines.tell():
+        raise InputError(f"{records}: give at least one")
+    lines.seek(0)
+    return fields
+
+
+def _field(text: str) -> object:
+    """A form has only text, so an object is sent as its JSON."""
+    try:
+        return json.loads(text) if text.lstrip().startswith("{") else text
+    except (ValueError, RecursionError):
+        return text
+
+
+def _printable(name: str) -> str:
+    return "".join(character if character.isprintable() else "?" for character in name[-200:])
+
+
+def _checked(shape: type[FormT], fields: dict[str, object]) -> FormT:
+    try:
+        return shape.model_validate({name: value for name, value in fields.items() if value is not None})
+    except ValidationError as error:
+        raise RequestValidationError([e | {"loc": ("body", *e["loc"])} for e in error.errors()]) from error
