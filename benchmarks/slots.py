@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 from backtrail.client.gateway import Gateway
-from tests.support.cluster import cluster, gateway_of
+from tests.support.cluster import SERVICES, cluster, gateway_of
 from tests.support.command import Command
 from tests.support.faults import copies
 from tests.support.pipeline import read_jsonl, write_jsonl
@@ -42,7 +42,8 @@ def by_serve(command: Command, artifacts: Path, corpus: Path) -> None:
 
 
 def by_cluster(command: Command, artifacts: Path, corpus: Path) -> None:
-    with cluster(command.url) as running:
+    # Without the teacher, whose calibration would start the clock before the batch exists.
+    with cluster(command.url, only=SERVICES - {"teacher"}) as running:
         through(gateway_of(running), artifacts, corpus)
 
 

@@ -7,7 +7,6 @@ from backtrail.client.tools import Tools
 from backtrail.domains.domain import find_domain
 from backtrail.jobs.job import Handler, Job, Outcome, Reading, Stage
 from backtrail.llm.model import Model
-from backtrail.llm.prompts import Prompts
 from backtrail.llm.sharing import Shared
 from backtrail.llm.transport import Transport
 from backtrail.records.options import Plan
@@ -17,7 +16,6 @@ from backtrail.store.journal import StoredJournal
 from backtrail_cli import wiring
 from backtrail_cli.settings import Settings
 from backtrail_reconstruction.jobs import ReconstructionJobs
-from backtrail_reconstruction.wording import Wording
 from backtrail_verification.jobs import VerificationJobs
 
 _BATCHES_HELD = 256
@@ -34,13 +32,7 @@ class Workshop:
         self._tools = tools
         self._handlers: dict[str, dict[Stage, Handler]] = {}
         self._preparing: Shared[dict[Stage, Handler]] = Shared()
-
-        @cache
-        def words_of(domain: str) -> tuple[Prompts, Wording]:
-            prompts = wiring.load_prompts(settings, find_domain(domain))
-            return prompts, Wording.load(prompts)
-
-        self._words_of = words_of
+        self._prompts = cache(lambda domain: wiring.load_prompts(settings, find_domain(domain)))
 
     def slots(self) -> int:
         """More jobs than calls, since a job also spends time in the tools and the store."""
@@ -59,8 +51,8 @@ class Workshop:
     async def _prepare(self, batch: Batch) -> dict[Stage, Handler]:
         plan = Plan.model_validate_json((await self._database.read(batch.row)).plan)
         domain, model = find_domain(plan.domain), Model(self.transport, StoredJournal(self._database, batch.id))
-        prompts, wording = self._words_of(plan.domain)
-        reconstruction = ReconstructionJobs(batch, plan, domain, model, self._tools(plan.corpus), prompts, wording)
+        prompts = self._prompts(plan.domain)
+        reconstruction = ReconstructionJobs(batch, plan, domain, model, self._tools(plan.corpus), prompts)
         threshold = domain.threshold if plan.verification.threshold is None else plan.verification.threshold
         verification = VerificationJobs(batch, model, prompts, threshold, plan.verification.floors)
         return {

@@ -7,7 +7,7 @@ from typing import Literal
 from backtrail.client.tools import Tools
 from backtrail.domains.domain import Domain
 from backtrail.jobs.job import Job, Outcome
-from backtrail.llm.model import Model
+from backtrail.llm.model import Model, both
 from backtrail.llm.prompts import Prompts
 from backtrail.llm.sharing import Shared
 from backtrail.records.options import Plan
@@ -30,7 +30,6 @@ class ReconstructionJobs:
     model: Model
     tools: Tools
     prompts: Prompts
-    wording: Wording
     _reconstructor: Reconstructor | None = None
     _probing: Shared[Literal["whole", "piecewise"]] = field(default_factory=Shared)
 
@@ -44,18 +43,23 @@ class ReconstructionJobs:
             cited = len({cue.text for cue in artifact.cues})
             return _rejected(candidates, f"no_recovered_evidence: the corpus holds none of {cited} cited sources")
         model = self.model.after_failures(job.failures)
-        anchor = await induce_anchor(artifact, recovery, model, self.prompts, plan.reconstruction.max_themes, plan.seed)
+        inducing = induce_anchor(artifact, recovery, model, self.prompts, plan.reconstruction.max_themes, plan.seed)
+        anchor, _ = await both(inducing, self._probed())
         if anchor is None:
             return _rejected(candidates, "no_task: the model worded no task that fits the artifact and names nothing")
         return Outcome(candidates, anchor)
 
     async def reconstruct(self, job: Job) -> Outcome:
+        anchor, candidate = await self.batch.anchored_candidate(job.position, job.candidate)
+        return Outcome([await (await self._probed()).reconstruct(candidate, anchor, job.failures)])
+
+    async def _probed(self) -> Reconstructor:
+        """The first anchors start the probe, so that no candidate has to wait for it."""
         if self._reconstructor is None:
             model, prompts, settings = self.model, self.prompts, self.plan.reconstruction
             drafting = await self._probing.result("", lambda: choose_drafting(model, prompts, settings))
-            self._reconstructor = Reconstructor(model, self.tools, prompts, self.wording, settings, drafting)
-        anchor, candidate = await self.batch.anchored_candidate(job.position, job.candidate)
-        return Outcome([await self._reconstructor.reconstruct(candidate, anchor, job.failures)])
+            self._reconstructor = Reconstructor(model, self.tools, prompts, Wording.load(prompts), settings, drafting)
+        return self._reconstructor
 
 
 def _rejected(candidates: list[Trajectory], reason: str) -> Outcome:

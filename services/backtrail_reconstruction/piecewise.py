@@ -85,6 +85,7 @@ class PiecewiseWriter(Writer):
 
     async def outline(self, gathered: Gathered) -> Outline | None:
         opened = self.transcript.opened
+        await together(map(self._finding, dict.fromkeys(found for ids in gathered.values() for found in ids)))
         sections = []
         for theme, ids in gathered.items():
             usable = [document_id for document_id in ids if await self._finding(document_id)]
@@ -128,8 +129,9 @@ class PiecewiseWriter(Writer):
     async def _sentence(
         self, purpose: str, prompt: Prompt, sources: Sequence[Document], max_tokens: int, stop: str = "\t"
     ) -> str | None:
-        for _ in range(_ROUNDS):
-            request = self.request(prompt, max_tokens, samples=_SAMPLES, stop=(". ", "\n", stop))
+        # Its seeds are drawn before the first wait, so sentences written side by side get the same ones in every run.
+        requests = [self.request(prompt, max_tokens, samples=_SAMPLES, stop=(". ", "\n", stop)) for _ in range(_ROUNDS)]
+        for request in requests:
             texts = [_tidied(text, sources) for text in await self.model.write(purpose, request)]
             merit, best = max((min(_merit(text, source) for source in sources), text) for text in texts)
             if merit > 0:

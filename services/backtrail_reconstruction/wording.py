@@ -1,6 +1,7 @@
 """Seeded variety: the pools of wording, and one candidate's draw from them."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from random import Random
 from typing import get_args
 
@@ -47,6 +48,7 @@ class Wording(Record):
     pieces: Pieces
 
     @classmethod
+    @lru_cache(maxsize=32)
     def load(cls, prompts: Prompts) -> "Wording":
         try:
             return cls.model_validate(prompts.table("wording"))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from statistics import fmean
 
-from backtrail.llm.model import Model
+from backtrail.llm.model import Model, both
 from backtrail.llm.prompts import Prompts
 from backtrail.records.anchor import Anchor
 from backtrail.records.options import Floors
@@ -25,12 +25,14 @@ async def verify(
     if reasons := tripped_gates(trajectory, anchor):
         return trajectory.model_copy(update={"status": Status.REJECTED, "reasons": tuple(reasons)})
     transcript, judge = final_transcript(trajectory), Judge(trajectory, model, prompts)
-    checks = (
-        *await rubric_checks(judge, transcript),
-        *await quality_checks(judge, transcript),
-        *consistency_checks(trajectory, anchor.names, transcript),
-    )
-    claims = tuple(await ground(trajectory, model, prompts))
+
+    async def of_the_draft() -> list[Check]:
+        # One after the other, so that the server has the draft in its cache for the second.
+        return [*await rubric_checks(judge, transcript), *await quality_checks(judge, transcript)]
+
+    asked, grounded = await both(of_the_draft(), ground(trajectory, model, prompts))
+    checks = (*asked, *consistency_checks(trajectory, anchor.names, transcript))
+    claims = tuple(grounded)
     scores = combine(checks, claims)
     reasons = shortfalls(scores, claims, threshold, floors)
     return trajectory.model_copy(

@@ -45,7 +45,7 @@ def test_rejections_are_a_normal_result_and_stay_out_of_the_training_file(backtr
 def test_an_artifact_with_no_evidence_is_rejected_before_any_call_for_it(backtrail, server, tmp_path):
     backtrail.run("--limit", 1, corpus=write_jsonl(tmp_path / "c.jsonl", [{"id": 1, "title": "T", "text": "Salt."}]))
     assert backtrail.summary()["reasons"] == {"no_recovered_evidence": 2}
-    assert list(backtrail.summary()["usage_by_purpose"]) == ["write.draft"]
+    assert server.bodies == []
 
 
 def test_a_bad_record_is_reported_by_line_while_the_others_go_on(backtrail, tmp_path):

@@ -25,7 +25,7 @@ class Witness:
         async def on_call(key, purpose, request, reply):
             if purpose.startswith("write."):
                 self.calls.append((request.model_dump_json(), self.observed))
-            await record(key, purpose, request, reply)
+            return await record(key, purpose, request, reply)
 
         monkeypatch.setattr(Transcript, "append", on_step)
         pipeline.model.journal.record = on_call

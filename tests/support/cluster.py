@@ -9,6 +9,9 @@ import psycopg
 
 from backtrail.client.gateway import Gateway
 from deploy.cluster import Cluster
+from deploy.compose import read_services
+
+SERVICES = set(read_services({}, "external"))
 
 
 @contextmanager

@@ -24,14 +24,20 @@ class Transcript:
         """Opened documents, each with all of its text that has been shown."""
         self.seen = Mentions(f"{system}\n{task}")
         """What the task and the tools have named. The agent's own words show it nothing."""
-        self.tokens = estimate_messages(self.messages())
+        self._tokens = estimate_messages(self.messages())
+        self._counted = 0
+
+    @property
+    def tokens(self) -> int:
+        self._tokens += sum(map(self.cost, self.steps[self._counted :]))
+        self._counted = len(self.steps)
+        return self._tokens
 
     def cost(self, step: Step) -> int:
         return estimate_messages(turn(step, self.call_format))
 
     def append(self, step: Step) -> None:
         self.steps.append(step)
-        self.tokens += self.cost(step)
         self.seen.add(step.observation or "")
         for document in step.shown:
             if step.action == Action.SEARCH:

@@ -19,7 +19,7 @@ from backtrail.jobs.bell import Bell
 logger = logging.getLogger(__name__)
 
 _TASK = "backtrail.wake"
-_PAUSE_SECONDS = 0.05
+_PAUSE_SECONDS = 0.2
 _STALE_SECONDS = 30
 _SOCKET = {"socket_timeout": 5, "socket_connect_timeout": 2}
 
@@ -88,7 +88,9 @@ class CeleryBell(Bell):
     async def _send_all(self) -> None:
         """Rings that come close together are sent as one."""
         while self._rung:
-            await asyncio.to_thread(self._send, *self._rung.popitem())
+            rung, self._rung = self._rung, {}
+            for queue, batch_id in rung.items():
+                await asyncio.to_thread(self._send, queue, batch_id)
             await asyncio.sleep(1 if self._away else _PAUSE_SECONDS)
 
     def _send(self, queue: str, batch_id: str) -> None:

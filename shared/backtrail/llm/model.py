@@ -19,6 +19,7 @@ from backtrail.records.base import digest, seed_from
 from backtrail.records.usage import Usage
 
 T = TypeVar("T")
+U = TypeVar("U")
 ShapeT = TypeVar("ShapeT", bound=BaseModel)
 
 ATTEMPTS = 3
@@ -61,6 +62,12 @@ async def together(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
         if isinstance(result, BaseException):
             raise result
     return [result for result in results if not isinstance(result, BaseException)]
+
+
+async def both(one: Coroutine[Any, Any, T], other: Coroutine[Any, Any, U]) -> tuple[T, U]:
+    """`together`, for two kinds of result."""
+    results: list[Any] = await together([one, other])
+    return results[0], results[1]
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from functools import lru_cache
 from typing import Annotated
 
 from dateutil import parser
@@ -16,6 +17,11 @@ def parse_date(value: object) -> str | None:
     """Read a date as people type it, keeping its precision. An ambiguous one is refused."""
     if value is None or (text := str(value).strip()).lower() in _UNKNOWN:
         return None
+    return _read(text)
+
+
+@lru_cache(maxsize=2**14)
+def _read(text: str) -> str:
     if iso := _ISO.fullmatch(text):
         return "-".join(filter(None, iso.groups()))
     year = _YEAR.search(text)

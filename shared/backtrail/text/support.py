@@ -36,7 +36,7 @@ def best_sentences(wanted: Iterable[str], text: str, count: int) -> list[str]:
     """The few sentences that together hold most of the wanted terms, in the text's order."""
     missing = set(wanted)
     parts, their_terms = _analysed(text) if len(text) <= _CACHED_CHARACTERS else _analysed.__wrapped__(text)
-    held = [missing.intersection(found) for found in their_terms]
+    held = [missing & found for found in their_terms]
     chosen = []
     for _ in range(min(count, len(parts))):
         best = max(range(len(parts)), key=lambda at: len(held[at] & missing))
@@ -47,10 +47,10 @@ def best_sentences(wanted: Iterable[str], text: str, count: int) -> list[str]:
     return [parts[at] for at in sorted(chosen)]
 
 
-@lru_cache(maxsize=2048)
-def _analysed(text: str) -> tuple[list[str], list[list[str]]]:
+@lru_cache(maxsize=1024)
+def _analysed(text: str) -> tuple[list[str], list[frozenset[str]]]:
     parts = sentences(text)
-    return parts, [terms(part) for part in parts]
+    return parts, [frozenset(terms(part)) for part in parts]
 
 
 def claim_overlap(claim: str, source: str) -> float:

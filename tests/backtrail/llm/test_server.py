@@ -1,7 +1,7 @@
 import pytest
 from aiohttp import web
 
-from backtrail.errors import ContextOverflowError, InputError, RefusedError
+from backtrail.errors import ContextOverflowError, InputError, ModelSetupError, RefusedError
 from backtrail.llm.prompts import Prompt
 from backtrail.llm.replicas import connect
 from backtrail.llm.request import OverloadError, Request, TransientError
@@ -82,7 +82,7 @@ async def test_several_models_need_a_choice(server):
         (400, {"object": "error", "message": "longer than the maximum model length"}, ContextOverflowError),
         (400, {"error": {"type": "exceed_context_size_error", "message": "too big"}}, ContextOverflowError),
         (400, {"error": "no such field"}, RefusedError),
-        (401, {}, InputError),
+        (401, {}, ModelSetupError),
         (429, {}, OverloadError),
         (500, {}, TransientError),
         (200, {"choices": []}, TransientError),
