@@ -20,7 +20,7 @@ def copies(rows, count):
     return (row | {"id": f"copy-{n}"} for n, row in enumerate(islice(cycle(rows), count)))
 
 
-def fault_run(rows, corpus, count, *, lease_seconds, away_seconds, pause_seconds, **behaviour):
+def fault_run(rows, corpus, count, *, lease_seconds, away_seconds, pause_seconds, afterwards=None, **behaviour):
     """Returns what came out, and how long work took to resume after each fault."""
     settings = {"BACKTRAIL_LEASE_SECONDS": str(lease_seconds)}
     artifacts = [*copies(rows, count - 1), rows[0] | {"id": "poison", "abstract": f"{POISON} {rows[0]['abstract']}"}]
@@ -69,6 +69,7 @@ def fault_run(rows, corpus, count, *, lease_seconds, away_seconds, pause_seconds
         model.control(away=False)
         await_work("model away")
 
+        model.control(**afterwards or {})
         status = gateway.wait(batch.id)
         audit = _audit(_lines(gateway.export(batch.id)), {artifact["id"] for artifact in artifacts})
         logs = [running.log(name).read_text() for name in running.containers]

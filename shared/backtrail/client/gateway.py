@@ -204,6 +204,7 @@ def _uploading(
     with ExitStack() as stack:
         written = stack.enter_context(TemporaryFile())
         written.writelines(f"{json.dumps(record, default=str)}\n".encode() for record in records)
+        written.flush()
         files: list[tuple[str, Any]] = [(name, written)] if written.tell() or not paths else []
         files += [(Path(path).name, stack.enter_context(open_file(Path(path)))) for path in paths]
         data = {key: value for key, value in form.items() if value}

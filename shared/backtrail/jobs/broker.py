@@ -68,6 +68,8 @@ class CeleryBell(Bell):
             loop.call_soon_threadsafe(self.wake, queue)
 
         self._app.task(name=_TASK, shared=False)(wake)
+        # Celery looks a task up in the default app, whichever app received it.
+        self._app.set_default()
         self._app.amqp.queues.select([_named(queue) for queue in queues])
         worker = WorkController(
             app=self._app,

@@ -52,6 +52,9 @@ async def received(request: Request, shape: type[FormT], records: str) -> AsyncI
             files: list[tuple[str, IO[bytes]]] = [
                 (_printable(part.filename or name), part.file) for name, part in parts if not isinstance(part, str)
             ]
+            for name, part in parts:
+                if name in shape.model_fields and not isinstance(part, str):
+                    raise InputError(f"{name}: must be text; the only files here are those of {records}")
             if not files:
                 raise InputError("the form holds no file; with curl, add one as -F file=@PATH")
             yield Upload(_checked(shape, fields), files)
