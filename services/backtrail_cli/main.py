@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that `--help` is quick and works on any install."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -152,6 +153,10 @@ def main() -> None:
     """Exit 0: done. 1: some work failed. 2: bad input."""
     # The hub client's notices about tokens and retries would bury the one line that matters.
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    # Hundreds of jobs keep millions of small objects alive, which the default would have the collector walk often.
+    gc.set_threshold(200_000, 20, 20)
+    # A thread that comes back from the database or the index waits this long for a busy event loop, at every step.
+    sys.setswitchinterval(0.001)
     try:
         app()
     except ModuleNotFoundError as error:

@@ -1,7 +1,6 @@
 """`backtrail serve` and `backtrail worker`: one service, or all of them in one process."""
 
 import asyncio
-import sys
 from collections.abc import Awaitable, Sequence
 from contextlib import AsyncExitStack, nullcontext, suppress
 from dataclasses import dataclass, field
@@ -30,8 +29,6 @@ from backtrail_tools.routes import tools_service
 PORTS = {None: 8400, "gateway": 8400, "teacher": 8400, "tools": 8401, "inference": 8402}
 WORKER_QUEUES = (RECONSTRUCTION, VERIFICATION)
 _CALIBRATION_WAIT_SECONDS = 20
-_SWITCH_SECONDS = 0.001
-"""How long a thread that has waited for the database then waits for a busy event loop, at each step."""
 
 
 @dataclass
@@ -112,7 +109,6 @@ async def serve(
         raise InputError(f"unknown service {service!r}; choose from: {', '.join(filter(None, PORTS))}{hint}")
     if service != "inference" and (engine or flags):
         raise InputError(f"only `serve inference` takes {flags[0] if flags else '--engine'}")
-    sys.setswitchinterval(_SWITCH_SECONDS)
     (host, port), key = address, settings.key()
     with bind(host, PORTS[service] if port is None else port, key) as listener, wiring.Parts(settings) as parts:
         async with AsyncExitStack() as stack:
@@ -136,7 +132,6 @@ async def serve(
 async def work(settings: Settings, queues: Sequence[str], host: str, port: int | None) -> None:
     if unknown := [queue for queue in queues if queue not in WORKER_QUEUES]:
         raise InputError(f"unknown queue {unknown[0]!r}; choose from: {', '.join(WORKER_QUEUES)}")
-    sys.setswitchinterval(_SWITCH_SECONDS)
     key = settings.key()
     with (
         nullcontext() if port is None else bind(host, port, key) as listener,

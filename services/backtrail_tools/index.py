@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
 import tantivy
@@ -63,6 +64,8 @@ class Index:
         index.config_reader("manual")
         self._schema = index.schema
         self._searcher = index.searcher()
+        # An episode's queries find the same documents again and again.
+        self._cached = lru_cache(maxsize=4096)(self._fetch)
 
     @classmethod
     def of(cls, corpus: Path, indexes: Path, shown: str | None = None) -> "Index":
@@ -111,7 +114,10 @@ class Index:
         return Query.term_query(self._schema, field, value, index_option="freq")
 
     def _load(self, address: tantivy.DocAddress) -> Document:
-        return Document.model_validate_json(self._searcher.doc(address)["record"][0])
+        return self._cached(address.segment_ord, address.doc)
+
+    def _fetch(self, segment: int, number: int) -> Document:
+        return Document.model_validate_json(self._searcher.doc(tantivy.DocAddress(segment, number))["record"][0])
 
 
 def version_of(corpus: Path) -> str:

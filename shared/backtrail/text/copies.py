@@ -1,7 +1,7 @@
 """Recognising the artifact, or a near copy of it. The tools and the gates share this one rule."""
 
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Iterable, Iterator
+from functools import cached_property, lru_cache
 from itertools import chain
 
 from backtrail.records.document import Document, Scope
@@ -40,7 +40,7 @@ class Screen:
 
     def shared(self, texts: Iterable[str]) -> Grams:
         """The grams of the texts that are the artifact's too."""
-        suspects = [text for text in texts if self._most_shared(words(text))]
+        suspects = [text for text in texts if self._most_shared(_blocks(words(text)))]
         return frozenset().union(*self._secrets).intersection(each_gram(suspects)) if suspects else frozenset()
 
     def is_near_copy(self, found: Grams) -> bool:
@@ -50,17 +50,27 @@ class Screen:
         return any(len(found & secret) >= EXCERPT_GRAMS for secret in self._secrets)
 
     def _is_plainly_other(self, document: Document) -> bool:
-        text = words(document.text)
-        most_shared = self._most_shared(words(document.title)) + self._most_shared(text)
+        blocks, vocabulary = _outline(document.title, document.text)
+        most_shared = self._most_shared(blocks)
         return not most_shared or (
             most_shared < min(EXCERPT_GRAMS, NEAR_COPY_SHARE * self._fewest_grams)
-            and most_shared <= NEAR_COPY_SHARE * (len(set(text)) - GRAM)
+            and most_shared <= NEAR_COPY_SHARE * (vocabulary - GRAM)
         )
 
-    def _most_shared(self, tokens: list[str]) -> int:
+    def _most_shared(self, blocks: Iterable[int]) -> int:
         """A quick bound on shared grams. Cut into blocks of half a gram, each block accounts for that many."""
-        blocks = zip(*[iter(tokens)] * _HALF, strict=False)
-        return _HALF * sum(map(self._halves.__contains__, map(hash, blocks)))
+        return _HALF * sum(map(self._halves.__contains__, blocks))
 
     def _is_excerpt(self, found: Grams) -> bool:
         return any(len(found & secret) > NEAR_COPY_SHARE * len(found) for secret in self._secrets)
+
+
+def _blocks(tokens: list[str]) -> Iterator[int]:
+    return map(hash, zip(*[iter(tokens)] * _HALF, strict=False))
+
+
+@lru_cache(maxsize=4096)
+def _outline(title: str, text: str) -> tuple[list[int], int]:
+    """A document's blocks, and how many different words its text has."""
+    tokens = words(text)
+    return [*_blocks(words(title)), *_blocks(tokens)], len(set(tokens))

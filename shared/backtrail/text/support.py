@@ -47,7 +47,7 @@ def best_sentences(wanted: Iterable[str], text: str, count: int) -> list[str]:
     return [parts[at] for at in sorted(chosen)]
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=4096)
 def _analysed(text: str) -> tuple[list[str], list[frozenset[str]]]:
     parts = sentences(text)
     return parts, [frozenset(terms(part)) for part in parts]

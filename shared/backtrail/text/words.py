@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 import Stemmer
 
-_HAN = "\u3400-\u9fff"
-_WORD = re.compile(rf"[{_HAN}]|[^\W_{_HAN}]+")
+HAN = "\u3400-\u9fff"
+_WORD = re.compile(rf"[{HAN}]|[^\W_{HAN}]+")
 _MARKS = re.compile("[\u0300-\u036f\u00ad\u200b-\u200f\u2060\ufeff]")
 
 _STOP_WORDS = """
