@@ -62,7 +62,7 @@ def measure(url: str, key: str, store: str, rows: list[dict], corpus: Path, coun
         print(json.dumps({name: value}), flush=True)
 
     with Gateway(url, key) as gateway, httpx.Client(base_url=url, auth=("", key), timeout=3600) as http:
-        gateway.add_corpus("corpus", file=corpus)
+        gateway.add_corpus("corpus", files=[corpus])
         started = time.monotonic()
         reply = http.post("/v1/batches", content=body(rows, count), headers={"Content-Type": "application/json"})
         batch = reply.raise_for_status().json()["id"]

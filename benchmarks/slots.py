@@ -27,7 +27,7 @@ CASES = {
 
 def through(gateway: Gateway, artifacts: Path, corpus: Path) -> None:
     with gateway:
-        gateway.add_corpus("corpus", file=corpus)
+        gateway.add_corpus("corpus", files=[corpus])
         status = gateway.wait(gateway.submit("scientific", files=[artifacts], corpus="corpus").id)
     assert not status.counts.failed
 

@@ -5,9 +5,22 @@ from typing import Annotated
 
 import typer
 
-Inputs = Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Files of artifacts: JSONL or JSON.")]
-DomainName = Annotated[str, typer.Option("--domain", help="The kind of artifact: scientific.")]
-Corpus = Annotated[Path | None, typer.Option(help="The documents to search: a JSONL or JSON file, or an index's name.")]
+Inputs = Annotated[
+    list[Path], typer.Argument(metavar="INPUT...", help="Documents, files of records, folders or archives.")
+]
+DomainName = Annotated[
+    str | None,
+    typer.Option(
+        "--domain", help="scientific, financial, legal, general or a TOML file; needed unless the input tells."
+    ),
+]
+Corpus = Annotated[
+    list[Path] | None, typer.Option(help="The documents to search: a file or folder, or an index's name. Repeatable.")
+]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option("--map", metavar="KEY=COLUMN", help="The column that holds one of our keys. Repeatable."),
+]
 Limit = Annotated[int | None, typer.Option(min=1, help="Read only the first N artifacts.")]
 ConfigFile = Annotated[Path | None, typer.Option("--config", help="A TOML file of settings.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON alone.")]

@@ -10,6 +10,7 @@ import typer
 from backtrail_cli.arguments import (
     AsJson,
     CandidateCount,
+    Columns,
     ConfigFile,
     DomainName,
     Inputs,
@@ -38,8 +39,9 @@ _LISTED = 20
 @app.command()
 def submit(
     inputs: Inputs,
-    domain: DomainName,
-    corpus: Annotated[str | None, typer.Option(help="A corpus on the server, or a file to upload.")] = None,
+    domain: DomainName = None,
+    corpus: Annotated[str | None, typer.Option(help="A corpus on the server, or a file or folder to upload.")] = None,
+    columns: Columns = None,
     method: MethodName = None,
     candidates: CandidateCount = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Take only the first N records.")] = None,
@@ -52,17 +54,14 @@ def submit(
 ) -> None:
     """Send artifacts to a server, and print the batch's id."""
     from backtrail.records.options import Options
-    from backtrail.text.rows import require_file
     from backtrail_cli.settings import load_settings
 
-    settings = load_settings(config, url=url, method=method, candidates=candidates, seed=seed)
-    for path in inputs:
-        require_file(path)
+    settings = load_settings(config, columns, url=url, method=method, candidates=candidates, seed=seed)
     with _gateway(settings) as gateway:
         batch = gateway.submit(
             domain,
             files=inputs,
-            corpus=_uploaded(gateway, Path(corpus)) if corpus and Path(corpus).is_file() else corpus,
+            corpus=_uploaded(gateway, Path(corpus)) if corpus and Path(corpus).exists() else corpus,
             options=settings.model_dump(include=set(Options.model_fields), exclude_unset=True),
             limit=limit,
             idempotency_key=idempotency_key,
@@ -153,13 +152,15 @@ def _connected(config: Path | None, url: str | None) -> "Gateway":
 def _uploaded(gateway: "Gateway", path: Path) -> str:
     """Under a name made of its content, so that it is sent only once."""
     from backtrail.errors import NotFoundError
+    from backtrail.records.base import digest
+    from backtrail.text.files import files_in
     from backtrail.text.rows import file_digest
 
-    name = f"upload-{file_digest(path)[:16]}"
+    name = f"upload-{digest([(file.name, file_digest(file)) for file in files_in(path)])[:16]}"
     try:
         corpus = gateway.corpus(name)
     except NotFoundError:
-        corpus = gateway.add_corpus(name, file=path)
+        corpus = gateway.add_corpus(name, files=[path])
     say_bad_records(corpus.bad_records, corpus.skipped)
     return name
 

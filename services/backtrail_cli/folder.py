@@ -3,7 +3,7 @@
 import hashlib
 import os
 import secrets
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -17,16 +17,18 @@ _RECEIPT = ".backtrail.json"
 
 
 class _Receipt(Record):
-    job: dict[str, str]
+    jobs: dict[str, dict[str, str]] = {}
+    """For each file, the job that wrote it."""
     digests: dict[str, list[str]] = {}
     """For each file, the contents that are ours: two, while it is being replaced."""
 
 
 class OutputFolder:
-    def __init__(self, path: Path, job: dict[str, str]) -> None:
+    def __init__(self, path: Path, job: dict[str, str], names: Collection[str] = tuple(EXPORT_FILES.values())) -> None:
         """`job` holds what makes this a different job from another that wrote here."""
         self._path = path
         self._job = job
+        self._names = names
 
     def check(self) -> None:
         """Refuse now, before any model time is spent, what could not be written at the end."""
@@ -34,7 +36,7 @@ class OutputFolder:
         if not existing.is_dir() or not os.access(existing, os.W_OK):
             raise InputError(f"{existing}: not a folder that can be written to")
         receipt = self._receipt()
-        for name in EXPORT_FILES.values():
+        for name in self._names:
             self._our_digest(name, receipt)
 
     def write(self, name: str, chunks: Iterable[bytes]) -> None:
@@ -44,7 +46,9 @@ class OutputFolder:
         try:
             receipt = self._receipt()
             digests = {**receipt.digests, name: [*self._our_digest(name, receipt), written]}
-            staged, _ = self._stage([_Receipt(job=self._job, digests=digests).model_dump_json().encode()])
+            staged, _ = self._stage(
+                [_Receipt(jobs={**receipt.jobs, name: self._job}, digests=digests).model_dump_json().encode()]
+            )
             staged.replace(self._path / _RECEIPT)
             partial.replace(self._path / name)
         finally:
@@ -66,7 +70,7 @@ class OutputFolder:
         try:
             return _Receipt.model_validate_json((self._path / _RECEIPT).read_bytes())
         except FileNotFoundError:
-            return _Receipt(job=self._job)
+            return _Receipt()
         except ValidationError:
             raise InputError(f"{self._path / _RECEIPT} is not ours; move it, or choose another --out") from None
 
@@ -80,6 +84,6 @@ class OutputFolder:
             raise InputError(
                 f"{path} was not written by this run, or has been edited; move it, or choose another --out"
             )
-        if changed := [key for key, value in self._job.items() if receipt.job.get(key) != value]:
+        if changed := [key for key, value in self._job.items() if receipt.jobs.get(name, {}).get(key) != value]:
             raise InputError(f"{self._path} holds the results of a run with another {changed[0]}; choose another --out")
         return [found]

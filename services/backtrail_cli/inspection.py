@@ -6,29 +6,32 @@ from pathlib import Path
 
 import orjson
 
-from backtrail.domains.domain import find_domain
-from backtrail.records.anchor import Evidence
+from backtrail.formats.sources import entries_of
 from backtrail.records.artifact import Artifact, BadRecord
+from backtrail.records.document import Document
 from backtrail.text.words import clip, words
 from backtrail_cli import intake, wiring
 from backtrail_cli.settings import Settings
 from backtrail_cli.terminal import printable, say
 from backtrail_reconstruction.evidence import recover
+from backtrail_tools.index import Index
 from backtrail_tools.toolbox import Toolbox
+
+_NOT_IN_FORCE = "  (only in a version that was not in force then; the agent is not shown it)"
 
 
 async def inspect_inputs(
     settings: Settings,
     inputs: Sequence[Path],
-    domain_name: str,
-    corpus: Path | None,
+    domain_name: str | None,
+    corpus: Sequence[Path],
     limit: int | None,
     as_json: bool,
 ) -> int:
     """Prints as it goes, and returns the number of bad records."""
-    domain = find_domain(domain_name)
-    items = intake.readable_inputs(domain, inputs, limit)
-    tools = Toolbox(wiring.open_index(settings, corpus)) if corpus else None
+    domain, items = intake.readable_inputs(settings, entries_of(inputs), domain_name, limit)
+    tools = Toolbox(wiring.open_index(settings, corpus)) if corpus and domain.needs_corpus else None
+    indexed: tuple[Document, ...] = ()
     bad_records, opening = 0, b"["
     for item in items:
         if isinstance(item, BadRecord):
@@ -36,7 +39,12 @@ async def inspect_inputs(
             say(f"skipped {item}")
             continue
         _, artifact = item
-        evidence = (await recover(artifact, domain, tools)).evidence if tools else ()
+        if artifact.documents and artifact.documents is not indexed:
+            tools = Toolbox(Index.in_memory(indexed := artifact.documents, "own"))
+        found = await recover(artifact, domain, tools) if tools else None
+        evidence = (
+            [*map(_evidence, found.documents), *(_evidence(d, False) for d in found.out_of_date)] if found else []
+        )
         if as_json:
             sys.stdout.buffer.write(opening + orjson.dumps(_record(artifact, evidence), option=orjson.OPT_INDENT_2))
             opening = b",\n"
@@ -47,7 +55,12 @@ async def inspect_inputs(
     return bad_records
 
 
-def _record(artifact: Artifact, evidence: Sequence[Evidence]) -> dict[str, object]:
+def _evidence(document: Document, in_force: bool = True) -> dict[str, object]:
+    statute = {"law": document.series, "article": document.article, "version": document.date, "in_force": in_force}
+    return {"id": document.id, "title": document.title, **(statute if document.article else {})}
+
+
+def _record(artifact: Artifact, evidence: Sequence[dict[str, object]]) -> dict[str, object]:
     references = artifact.references
     return {
         **artifact.model_dump(include={"id", "domain", "title", "date", "context"}),
@@ -56,16 +69,17 @@ def _record(artifact: Artifact, evidence: Sequence[Evidence]) -> dict[str, objec
             {
                 "kind": cue.kind,
                 "text": cue.text,
-                "references": [references[at].model_dump() for at in cue.references],
+                "references": [references[at].model_dump(exclude_none=True) for at in cue.references],
             }
             for cue in artifact.cues
         ],
-        "evidence": [found.model_dump(include={"id", "title"}) for found in evidence],
+        "references": [reference.model_dump(exclude_none=True) for reference in references],
+        "evidence": evidence,
         "documents": [document.model_dump(include={"id", "title", "text"}) for document in artifact.documents],
     }
 
 
-def _lines(artifact: Artifact, evidence: Sequence[Evidence], searched: bool) -> list[str]:
+def _lines(artifact: Artifact, evidence: Sequence[dict[str, object]], searched: bool) -> list[str]:
     cited = {at for cue in artifact.cues for at in cue.references}
     unmatched = list(dict.fromkeys(cue.text for cue in artifact.cues if not cue.references))
     headings = [section.heading for section in artifact.sections if section.heading]
@@ -75,5 +89,5 @@ def _lines(artifact: Artifact, evidence: Sequence[Evidence], searched: bool) -> 
         f"  {artifact.date or 'undated'}; {len(words(artifact.text))} words; headings: {'; '.join(headings) or 'none'}",
         f"  {len(cited)} references cited; {found}",
         *([f"  citations with no reference: {clip(', '.join(unmatched), 200)}"] if unmatched else []),
-        *(f"    {source.id}  {source.title}" for source in evidence),
+        *(f"    {e['id']}  {e['title']}" + ("" if e.get("in_force", True) else _NOT_IN_FORCE) for e in evidence),
     ]

@@ -8,8 +8,11 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from backtrail.domains.domain import Domain, read_artifacts
+from backtrail.domains.domain import Domain
+from backtrail.domains.reading import read_artifacts
+from backtrail.domains.registry import choose_domain, domain_in
 from backtrail.errors import InputError
+from backtrail.formats.sources import Entry, read_sources
 from backtrail.jobs.admission import admit
 from backtrail.records.artifact import BadRecord
 from backtrail.records.base import digest
@@ -17,6 +20,9 @@ from backtrail.records.batch import Prices
 from backtrail.records.options import Plan
 from backtrail.store.batch import Batch, State
 from backtrail.text.rows import Item, file_digest
+from backtrail_cli import wiring
+from backtrail_cli.settings import Settings
+from backtrail_cli.terminal import say_bad_records
 
 _CHUNK = 100
 _PIPELINE_PACKAGES = ("backtrail", "backtrail_reconstruction", "backtrail_tools", "backtrail_verification")
@@ -28,8 +34,8 @@ class RunPlan(Plan):
     limit: int | None
     model: str
     context_tokens: int
-    inputs: list[tuple[str, str]]
-    """Each input's path, and the digest of its content."""
+    inputs: str
+    """The digest of their names and content."""
     prompts: str
     code: str
 
@@ -40,15 +46,22 @@ def code_digest() -> str:
     return digest([file_digest(file) for folder in folders for file in sorted(folder.rglob("*.py"))])
 
 
-def readable_inputs(domain: Domain, paths: Sequence[Path], limit: int | None) -> Iterator[Item]:
+def readable_inputs(
+    settings: Settings, files: Sequence[Sequence[Entry]], domain_name: str | None, limit: int | None
+) -> tuple[Domain, Iterator[Item]]:
     """Refuses at once inputs that hold no artifact at all."""
-    items = read_artifacts(domain, paths, limit)
+    if domain_name and domain_name.lower().endswith(".toml"):
+        domain = domain_in(Path(domain_name))
+    else:
+        domain = choose_domain(domain_name, wiring.registered_domains(settings), read_sources(files))
+    items = read_artifacts(domain, read_sources(files), settings.reading, limit)
     head: list[Item] = []
     for item in items:
         head.append(item)
         if not isinstance(item, BadRecord):
-            return chain(head, items)
-    raise InputError(f"no readable artifact: {head[0] if head else f'{paths[0]} is empty'}")
+            return domain, chain(head, items)
+    say_bad_records(head[1:], len(head) - 1)
+    raise InputError(f"no readable artifact: {head[0] if head else 'the input is empty'}")
 
 
 def load(batch: Batch, plan: RunPlan, prices: Prices | None, items: Iterable[Item]) -> None:

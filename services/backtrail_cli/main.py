@@ -8,11 +8,12 @@ from typing import Annotated
 
 import typer
 
-from backtrail_cli import batch_commands, service_commands, teacher_commands
+from backtrail_cli import batch_commands, fetch_commands, service_commands, teacher_commands
 from backtrail_cli.arguments import (
     AsJson,
     BaseUrl,
     CandidateCount,
+    Columns,
     ConfigFile,
     Corpus,
     DomainName,
@@ -34,6 +35,7 @@ app = typer.Typer(
 
 app.add_typer(batch_commands.app)
 app.add_typer(service_commands.app)
+app.add_typer(fetch_commands.app, name="fetch")
 app.add_typer(teacher_commands.app, name="teacher")
 
 _EXTRAS = {
@@ -55,9 +57,10 @@ def _options(version: Annotated[bool, typer.Option("--version", help="Print the 
 @app.command()
 def run(
     inputs: Inputs,
-    domain: DomainName,
     out: Annotated[Path, typer.Option(help="The folder for the results.")],
+    domain: DomainName = None,
     corpus: Corpus = None,
+    columns: Columns = None,
     model: ModelName = None,
     base_url: BaseUrl = None,
     method: MethodName = None,
@@ -76,9 +79,9 @@ def run(
 
     log_plainly()
     settings = load_settings(
-        config, llm_model=model, llm_base_url=base_url, method=method, candidates=candidates, seed=seed
+        config, columns, llm_model=model, llm_base_url=base_url, method=method, candidates=candidates, seed=seed
     )
-    summary = asyncio.run(run_batch(settings, inputs, domain, corpus, limit, out))
+    summary = asyncio.run(run_batch(settings, inputs, domain, corpus or [], limit, out))
     if as_json:
         print(summary.model_dump_json(indent=2))
     else:
@@ -101,8 +104,9 @@ def run(
 @app.command()
 def inspect(
     inputs: Inputs,
-    domain: DomainName,
+    domain: DomainName = None,
     corpus: Corpus = None,
+    columns: Columns = None,
     limit: Limit = None,
     config: ConfigFile = None,
     as_json: AsJson = False,
@@ -113,21 +117,24 @@ def inspect(
     from backtrail_cli.inspection import inspect_inputs
     from backtrail_cli.settings import load_settings
 
-    bad_records = asyncio.run(inspect_inputs(load_settings(config), inputs, domain, corpus, limit, as_json))
+    bad_records = asyncio.run(
+        inspect_inputs(load_settings(config, columns), inputs, domain, corpus or [], limit, as_json)
+    )
     raise typer.Exit(1 if bad_records else 0)
 
 
 @app.command()
 def index(
-    path: Annotated[Path, typer.Argument(help="A corpus: JSONL or JSON.")],
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files, folders or archives.")],
     name: Annotated[str, typer.Option(help="What `--corpus` and requests will call it.")],
+    columns: Columns = None,
     config: ConfigFile = None,
 ) -> None:
     """Index a corpus under a name."""
     from backtrail_cli.settings import load_settings
     from backtrail_cli.wiring import open_index
 
-    built = open_index(load_settings(config), path, name)
+    built = open_index(load_settings(config, columns), paths, name)
     print(f"{name}: {built.manifest.documents:,} documents, version {built.version}")
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from backtrail.domains.domain import find_domain
 from backtrail.errors import InputError
+from backtrail.formats.sources import content_digest, entries_of
 from backtrail.jobs.control import resume
 from backtrail.jobs.queue import Queue
 from backtrail.jobs.worker import OUTAGES, Worker
@@ -17,7 +17,6 @@ from backtrail.records.batch import EXPORT_FILES
 from backtrail.records.summary import Summary
 from backtrail.report.exports import export, summarize
 from backtrail.store.batch import Batch
-from backtrail.text.rows import file_digest
 from backtrail_cli import intake, wiring
 from backtrail_cli.folder import OutputFolder
 from backtrail_cli.progress import showing_progress
@@ -26,24 +25,22 @@ from backtrail_cli.terminal import say_bad_records
 from backtrail_cli.workshop import Workshop
 from backtrail_reconstruction.budget import Budget
 from backtrail_reconstruction.wording import Wording
-from backtrail_tools.toolbox import Toolbox
 
 
 async def run_batch(
     settings: Settings,
     inputs: Sequence[Path],
-    domain_name: str,
-    corpus: Path | None,
+    domain_name: str | None,
+    corpus: Sequence[Path],
     limit: int | None,
     out: Path,
 ) -> Summary:
     """Whatever can be wrong with the command is checked before the model is loaded."""
     started = time.monotonic()
-    domain = find_domain(domain_name)
-    if corpus is None:
+    files = entries_of(inputs)
+    domain, items = intake.readable_inputs(settings, files, domain_name, limit)
+    if domain.needs_corpus and not corpus:
         raise InputError(f"the {domain.name} domain needs --corpus: the documents that the agent will search")
-    digests = [(str(path), file_digest(path)) for path in inputs]
-    items = intake.readable_inputs(domain, inputs, limit)
     prompts = wiring.load_prompts(settings, domain)
     Wording.load(prompts)
     job = {
@@ -53,7 +50,7 @@ async def run_batch(
         "seed": str(settings.seed),
     }
     OutputFolder(out, job).check()
-    index = wiring.open_index(settings, corpus)
+    index = wiring.open_index(settings, corpus) if domain.needs_corpus else None
     threshold = settings.verification.threshold
     threshold = domain.threshold if threshold is None else threshold
 
@@ -67,27 +64,26 @@ async def run_batch(
                     settings.options(), verification=settings.verification.model_copy(update={"threshold": threshold})
                 ),
                 domain=domain.name,
-                corpus=index.version,
+                definition=domain.definition,
+                corpus=index and index.version,
                 limit=limit,
                 model=backend.info.identity,
                 context_tokens=backend.info.context_tokens,
-                inputs=digests,
+                inputs=digest(list(map(str, inputs)), content_digest(files)),
                 prompts=prompts.digest(),
                 code=intake.code_digest(),
             )
-            batch, transport, tools = (
-                Batch(parts.database, digest(plan)),
-                wiring.transport(settings, backend),
-                Toolbox(index),
-            )
+            batch, transport = Batch(parts.database, digest(plan)), wiring.transport(settings, backend)
             with _sole_worker(settings.home, batch.id):
                 intake.load(batch, plan, settings.prices, items)
                 before = summarize(batch)
                 say_bad_records(before.bad_records, before.unreadable)
-                await _work_through(batch, Workshop(settings, parts.database, transport, lambda _: tools))
+                await _work_through(
+                    batch, Workshop(settings, parts.database, transport, wiring.open_catalogue(settings).tools)
+                )
                 summary = summarize(batch).model_copy(
                     update={
-                        "skipped_documents": index.manifest.skipped,
+                        "skipped_documents": index and index.manifest.skipped,
                         "spent": transport.spent,
                         "cost": settings.prices and round(settings.prices.of(transport.spent), 6),
                         "seconds": round(time.monotonic() - started, 1),

@@ -42,9 +42,9 @@ class _Process:
 
     def catalogue(self, corpus: Path | None) -> Catalogue:
         """A name stays a name, so that the default follows it to a new version."""
-        if corpus is None or (not corpus.is_file() and wiring.open_catalogue(self.settings).has(str(corpus))):
+        if corpus is None or (not corpus.exists() and wiring.open_catalogue(self.settings).has(str(corpus))):
             return wiring.open_catalogue(self.settings, str(corpus) if corpus else None)
-        return wiring.open_catalogue(self.settings, wiring.open_index(self.settings, corpus).version)
+        return wiring.open_catalogue(self.settings, wiring.open_index(self.settings, [corpus]).version)
 
     async def add_gateway(self, catalogue: Catalogue) -> None:
         database = self.parts.database
@@ -54,9 +54,15 @@ class _Process:
             found: str | None = await database.read(lambda connection: connection.scalar(query))
             return found
 
-        submissions = Submissions(database, catalogue.version, self.settings.options(), self.settings.prices)
+        settings, domains = self.settings, wiring.registered_domains(self.settings)
+        submissions = Submissions(
+            database, catalogue.version, settings.options(), settings.prices, domains, self.parts.aside()
+        )
         gateway = await self.stack.enter_async_context(gateway_service(submissions, self.parts.bell, self.stopping))
-        self.services += [gateway, corpora_service(catalogue, self.parts.aside(), user_of)]
+        self.services += [
+            gateway,
+            corpora_service(catalogue, self.parts.aside(), wiring.corpus_reading(settings), user_of),
+        ]
 
     async def add_teacher(self, settings: Settings, eager: bool) -> None:
         """Unless it is `eager`, it spends nothing on calibration until a request needs the model."""

@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -16,8 +17,16 @@ from pydantic_settings import (
 
 from backtrail.errors import InputError, first_cause
 from backtrail.llm.capacity import MAX_IN_FLIGHT
+from backtrail.records.base import Record
 from backtrail.records.batch import Prices
-from backtrail.records.options import Candidates, Options, ReconstructionSettings, Seed, VerificationSettings
+from backtrail.records.options import (
+    Candidates,
+    Options,
+    ReadingSettings,
+    ReconstructionSettings,
+    Seed,
+    VerificationSettings,
+)
 from backtrail.records.trajectory import Method
 from backtrail.scoring.advantages import LAMBDA
 
@@ -27,6 +36,17 @@ _TEACHER_OUTAGE_SECONDS = 15.0
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 
 
+class FetchSettings(Record):
+    contact: str | None = None
+    semantic_scholar_key: SecretStr | None = None
+    openalex_key: SecretStr | None = None
+    arxiv_url: str = "https://export.arxiv.org"
+    semantic_scholar_url: str = "https://api.semanticscholar.org"
+    openalex_url: str = "https://api.openalex.org"
+    edgar_url: str = "https://www.sec.gov"
+    edgar_data_url: str = "https://data.sec.gov"
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix=_PREFIX, env_nested_delimiter="__", env_ignore_empty=True, extra="forbid", frozen=True
@@ -34,6 +54,7 @@ class Settings(BaseSettings):
 
     home: UserPath = Path("~/.backtrail")
     prompts: UserPath | None = None
+    domains: tuple[UserPath, ...] = ()
 
     url: str | None = Field(None, repr=False)
     api_key: SecretStr | None = None
@@ -67,8 +88,10 @@ class Settings(BaseSettings):
     method: Method = "retrogen"
     candidates: Candidates = 2
     seed: Seed = 0
+    reading: ReadingSettings = ReadingSettings()
     reconstruction: ReconstructionSettings = ReconstructionSettings()
     verification: VerificationSettings = VerificationSettings()
+    fetch: FetchSettings = FetchSettings()
 
     def options(self) -> Options:
         return Options(**{name: getattr(self, name) for name in Options.model_fields})
@@ -96,7 +119,10 @@ def secret(value: SecretStr | None, file: Path | None) -> str | None:
     return found and found.strip()
 
 
-def load_settings(config: Path | None, **flags: object) -> Settings:
+def load_settings(config: Path | None, columns: Sequence[str] | None = None, **flags: object) -> Settings:
+    if wrong := [pair for pair in columns or () if not all(pair.partition("="))]:
+        raise InputError(f"--map {wrong[0]}: write KEY=COLUMN, as in related_work=section")
+    flags["reading"] = {"columns": dict(pair.split("=", 1) for pair in columns)} if columns else None
     known = {*Settings.model_fields, *_READ_BY_CLIENTS}
     for name in os.environ:
         key = name.upper().removeprefix(_PREFIX).lower().partition("__")[0]

@@ -18,7 +18,7 @@ from backtrail.errors import BacktrailError, NoServerError, StoreError
 from backtrail.jobs import presence
 from backtrail.jobs.job import INTAKE, RECONSTRUCTION, VERIFICATION, Job, Stage
 from backtrail.jobs.queue import Queue
-from backtrail.jobs.reading import read_part
+from backtrail.jobs.reading import read_next
 from backtrail.jobs.shares import SharedCapacity
 from backtrail.jobs.worker import Worker
 from backtrail.llm.transport import Transport
@@ -93,7 +93,7 @@ class Shift:
 
     def _reader(self) -> Worker:
         """Reading needs no model, so it goes on while the model is away."""
-        read = partial(read_part, self._parts.database, self._parts.aside())
+        read = partial(read_next, self._parts.database, self._parts.aside())
         worker = Worker(self._queue, [INTAKE], read, lambda: 1, on_end=self._on_end)
         self._parts.bell.listen(INTAKE, worker.woken)
         return worker

@@ -40,7 +40,7 @@ async def open_teacher(
     """The model is reached when it is first needed. With `corpus_file`, any corpus name means that corpus."""
     policies, catalogue = Policies(settings.home / "policies"), wiring.open_catalogue(settings)
     policy = policies.find(settings.teacher_policy)
-    fixed = Toolbox(wiring.open_index(settings, corpus_file)) if corpus_file else None
+    fixed = Toolbox(wiring.open_index(settings, [corpus_file])) if corpus_file else None
     async with AsyncExitStack() as stack:
         parts = shared or stack.enter_context(wiring.Parts(settings))
         database = parts.database

@@ -1,13 +1,14 @@
 """The parts that commands share: the store, the indexes, the prompts and the model."""
 
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, closing
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 from backtrail.domains.domain import Domain
+from backtrail.domains.registry import domain_in, installed_domains
 from backtrail.errors import InputError
 from backtrail.jobs.aside import Aside
 from backtrail.jobs.bell import Bell
@@ -17,6 +18,7 @@ from backtrail.llm.replicas import connect
 from backtrail.llm.request import Backend
 from backtrail.llm.server import Endpoint
 from backtrail.llm.transport import Transport
+from backtrail.records.options import ReadingSettings
 from backtrail.store.database import Database
 from backtrail_cli.settings import Settings, secret
 from backtrail_cli.terminal import say_bad_records
@@ -113,21 +115,34 @@ def open_catalogue(settings: Settings, default: str | None = None) -> Catalogue:
     return Catalogue(_home(settings) / "indexes", default)
 
 
-def open_index(settings: Settings, corpus: Path, name: str | None = None) -> Index:
-    """`corpus` is a file or the name of an index. With `name`, the file's index is given that name."""
+def open_index(settings: Settings, corpus: Sequence[Path], name: str | None = None) -> Index:
+    """`corpus` is files, or the name of an index. With `name`, the files' index is given that name."""
     catalogue = open_catalogue(settings)
-    index = catalogue.named_or_file(corpus) if name is None else catalogue.build(corpus, name)
+    if name is None:
+        index = catalogue.named_or_files(corpus, corpus_reading(settings))
+    else:
+        index = catalogue.build(corpus, name, settings.reading)
     say_bad_records(index.manifest.bad_records, index.manifest.skipped)
     return index
 
 
+def corpus_reading(settings: Settings) -> ReadingSettings:
+    """Beside artifacts, the columns that are named are theirs."""
+    return settings.reading.model_copy(update={"columns": {}})
+
+
+def registered_domains(settings: Settings) -> list[Domain]:
+    return [domain_in(file) for file in settings.domains]
+
+
 def load_prompts(settings: Settings, domain: Domain) -> Prompts:
-    shipped = (domain.prompts, RECONSTRUCTION_PROMPTS, VERIFICATION_PROMPTS)
+    shipped = (*domain.prompts, RECONSTRUCTION_PROMPTS, VERIFICATION_PROMPTS)
     if settings.prompts is None:
         return Prompts(*shipped)
     if not settings.prompts.is_dir():
         raise InputError(f"setting prompts: {settings.prompts} is not a folder")
-    if unknown := set(Prompts(settings.prompts).names()) - set(Prompts(*shipped).names()):
+    known = {name for other in installed_domains() for name in Prompts(*other.prompts, *shipped).names()}
+    if unknown := set(Prompts(settings.prompts).names()) - known:
         raise InputError(f"{settings.prompts / min(unknown)}: no prompt has this name")
     return Prompts(settings.prompts, *shipped)
 

@@ -1,10 +1,11 @@
 """Each job's handler, put together from its batch's plan. Every way of running goes through this."""
 
+import asyncio
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 from backtrail.client.tools import Tools
-from backtrail.domains.domain import find_domain
+from backtrail.domains.registry import find_domain
 from backtrail.jobs.job import Handler, Job, Outcome, Reading, Stage
 from backtrail.llm.model import Model
 from backtrail.llm.sharing import Shared
@@ -16,9 +17,12 @@ from backtrail.store.journal import StoredJournal
 from backtrail_cli import wiring
 from backtrail_cli.settings import Settings
 from backtrail_reconstruction.jobs import ReconstructionJobs
+from backtrail_tools.index import Index
+from backtrail_tools.toolbox import Toolbox
 from backtrail_verification.jobs import VerificationJobs
 
 _BATCHES_HELD = 256
+_LIBRARIES_HELD = 32
 _SPARE_JOBS = 8
 
 
@@ -32,7 +36,9 @@ class Workshop:
         self._tools = tools
         self._handlers: dict[str, dict[Stage, Handler]] = {}
         self._preparing: Shared[dict[Stage, Handler]] = Shared()
-        self._prompts = cache(lambda domain: wiring.load_prompts(settings, find_domain(domain)))
+        self._prompts = cache(partial(wiring.load_prompts, settings))
+        self._libraries: dict[str, Tools] = {}
+        self._indexing: Shared[Tools] = Shared()
 
     def slots(self) -> int:
         """More jobs than calls, since a job also spends time in the tools and the store."""
@@ -50,9 +56,14 @@ class Workshop:
 
     async def _prepare(self, batch: Batch) -> dict[Stage, Handler]:
         plan = Plan.model_validate_json((await self._database.read(batch.row)).plan)
-        domain, model = find_domain(plan.domain), Model(self.transport, StoredJournal(self._database, batch.id))
-        prompts = self._prompts(plan.domain)
-        reconstruction = ReconstructionJobs(batch, plan, domain, model, self._tools(plan.corpus), prompts)
+        domain, model = (
+            find_domain(plan.domain, plan.definition),
+            Model(self.transport, StoredJournal(self._database, batch.id)),
+        )
+        prompts = self._prompts(domain)
+        reconstruction = ReconstructionJobs(
+            batch, plan, domain, model, partial(self._tools_of, batch, plan.corpus), prompts
+        )
         threshold = domain.threshold if plan.verification.threshold is None else plan.verification.threshold
         verification = VerificationJobs(batch, model, prompts, threshold, plan.verification.floors)
         return {
@@ -60,3 +71,18 @@ class Workshop:
             Stage.RECONSTRUCT: reconstruction.reconstruct,
             Stage.VERIFY: verification.verify,
         }
+
+    async def _tools_of(self, batch: Batch, corpus: str | None, library: str | None) -> Tools:
+        """An artifact's own documents are indexed here, in memory, where no other artifact's agent can reach them."""
+        if library is None:
+            return self._tools(corpus or "")
+
+        async def index() -> Tools:
+            documents = await self._database.read(lambda connection: batch.library(connection, library))
+            return Toolbox(await asyncio.to_thread(Index.in_memory, documents, library))
+
+        held = self._libraries.pop(library, None)
+        tools = self._libraries[library] = held or await self._indexing.result(library, index)
+        if len(self._libraries) > _LIBRARIES_HELD:
+            del self._libraries[next(iter(self._libraries))]
+        return tools

@@ -17,7 +17,8 @@ async def induce_anchor(
     artifact: Artifact, recovery: Recovery, model: Model, prompts: Prompts, max_themes: int, seed: int
 ) -> Anchor | None:
     """None if no task could be worded without giving the artifact away."""
-    recovery = replace(recovery, names=_without_stock_words(recovery.names, Wording.load(prompts)))
+    wording = Wording.load(prompts)
+    recovery = replace(recovery, names=_without_stock_words(recovery.names, wording))
     induced = await BriefWriter(model, prompts, seed).induce(artifact, recovery, max_themes)
     if induced is None:
         return None
@@ -28,11 +29,15 @@ async def induce_anchor(
     )
     return Anchor(
         brief=brief,
-        rubric=(*derived_items(brief, theme_sources), *await model_items(artifact, brief, model, prompts)),
+        rubric=(
+            *derived_items(brief, theme_sources, artifact.outcome, wording.rubric),
+            *await model_items(artifact, brief, model, prompts),
+        ),
         evidence=recovery.evidence,
         theme_sources=theme_sources,
         names=recovery.names,
         scope=recovery.scope,
+        library=artifact.library,
     )
 
 
@@ -43,4 +48,5 @@ def _without_stock_words(names: Names, wording: Wording) -> Names:
         titles=tuple(title for title in names.titles if not stock.has_title(title)),
         methods=tuple(name for name in names.methods if not stock.has_name(name)),
         authors=tuple(name for name in names.authors if not stock.has_name(name)),
+        results=names.results,
     )

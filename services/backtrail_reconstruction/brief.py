@@ -36,13 +36,8 @@ class BriefWriter:
         """The brief, and the artifact's sections behind each theme. None if no wording is free of leaks."""
         sections = _themed_sections(artifact, recovery, max_themes)
         context = clip_tokens(artifact.context or without_citations(artifact.text), _SOURCE_TOKENS)
-        prompt = self.prompts.render("topic", title=artifact.title, context=context)
-        topic, *named = await together(
-            [
-                self._name("anchor.topic", prompt, f"{artifact.title} {context}", recovery.names, artifact.title),
-                *(self._theme(artifact, at, recovery.names) for at in sections),
-            ]
-        )
+        naming = [self._theme(artifact, at, recovery.names) for at in sections]
+        topic, *named = await together([self._topic(artifact, context, recovery.names), *naming])
         themes: dict[str, list[int]] = {}
         for at, theme in zip(sections, named, strict=True):
             if theme:
@@ -55,10 +50,19 @@ class BriefWriter:
         # Phrases that are harmless alone may spell out a title when they stand side by side.
         while themes and _leaks("; ".join([topic, *themes]), recovery.names):
             themes.popitem()
-        return (Brief(topic=topic, themes=tuple(themes)), list(themes.values())) if themes else None
+        given = artifact.context if artifact.context_in_task else ""
+        return (Brief(topic=topic, themes=tuple(themes), given=given), list(themes.values())) if themes else None
+
+    async def _topic(self, artifact: Artifact, context: str, names: Names) -> str | None:
+        if artifact.topic:
+            return artifact.topic
+        prompt = self.prompts.render("topic", title=artifact.title, context=context)
+        return await self._name("anchor.topic", prompt, f"{artifact.title} {context}", names, artifact.title)
 
     async def _theme(self, artifact: Artifact, at: int, names: Names) -> str | None:
         section = artifact.sections[at]
+        if section.theme:
+            return section.theme
         heading = _phrase(section.heading or "", section.text)
         if len(heading) > 3 and terms(heading) and not _leaks(heading, names):
             return heading
@@ -98,7 +102,8 @@ def _themed_sections(artifact: Artifact, recovery: Recovery, most: int) -> list[
 
 
 def _leaks(text: str, names: Names) -> bool:
-    return bool(unseen_names(text, names, Mentions()))
+    """An amount or a percentage is a finding, whatever the domain."""
+    return bool(unseen_names(text, names, Mentions()) or re.search(r"[$€£]\d|\d%", text))
 
 
 def _phrase(text: str, prose: str) -> str:

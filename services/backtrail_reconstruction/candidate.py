@@ -7,7 +7,7 @@ from typing import Literal
 from backtrail.client.tools import Tools
 from backtrail.llm.model import Model
 from backtrail.llm.prompts import Prompts
-from backtrail.records.anchor import Anchor
+from backtrail.records.anchor import Anchor, Names
 from backtrail.records.base import seed_from
 from backtrail.records.options import ReconstructionSettings
 from backtrail.records.trajectory import Action, Step, Trajectory
@@ -44,7 +44,7 @@ class Reconstructor:
         guide = (
             Hindsight(anchor, transcript, settings.query_candidates, random("guide"))
             if provenance.method == "retrogen"
-            else Foresight(writer)
+            else Foresight(writer, Names(results=anchor.names.results))
         )
         budget = Budget(transcript, settings, model.info.context_tokens)
         episode = Episode(writer, guide, self.tools, anchor.scope, budget, random("episode"))

@@ -6,6 +6,7 @@ from itertools import combinations
 from random import Random
 
 from backtrail.agent import observations
+from backtrail.agent.calculator import unseen_operand
 from backtrail.agent.tools import Outline, OutlineSection
 from backtrail.client.tools import Tools
 from backtrail.records.document import Document, Scope
@@ -13,6 +14,7 @@ from backtrail.records.trajectory import Action, Step
 from backtrail.text.markup import inert
 from backtrail.text.overlap import coverage, similarity
 from backtrail.text.phrases import telling_phrases
+from backtrail.text.tables import is_table
 from backtrail.text.words import terms, words
 from backtrail_reconstruction.budget import Budget
 from backtrail_reconstruction.guides import Guide
@@ -151,6 +153,9 @@ class Episode:
                 self._pending.append(self._random.choice(self._voice.discard).format(theme=theme.name))
                 continue
             theme.sources.append(document_id)
+            if self._style.calculator and is_table(document.text):
+                await self._calculate(document, theme)
+                continue
             if self._reflects():
                 self._hold(await self._writer.finding(document_id))
             await self._extract(document)
@@ -177,6 +182,18 @@ class Episode:
         if self._take(observations.extracted(query, passage), self._aside(self._voice.extract)):
             self._hold(await self._writer.result(self._transcript.steps[-1].shown[0]))
 
+    async def _calculate(self, document: Document, theme: _Theme) -> None:
+        """An expression that cannot be worked out, or holds a number that was never shown, is not a step."""
+        expression = await self._writer.calculation(document.id, theme.name)
+        if not expression or unseen_operand(expression, document.text):
+            return
+        try:
+            step = observations.calculated(expression)
+        except ValueError:
+            return
+        if self._take(step, self._aside(self._voice.calculate)):
+            self._hold(await self._writer.calculated(document.id))
+
     async def _compare(self, theme: _Theme) -> None:
         """Compare the two sources of a theme that have most in common."""
         if not self._comparisons_left:
@@ -192,7 +209,7 @@ class Episode:
     @property
     def _comparisons_left(self) -> int:
         most = len(self._themes) if self._budget.snippets else min(len(self._themes), _MAX_COMPARISONS)
-        return most - self._count(Action.COMPARE)
+        return most - self._count(Action.COMPARE) if self._writer.wording.compares else 0
 
     def _count(self, action: Action) -> int:
         return sum(step.action == action for step in self._transcript.steps)

@@ -15,6 +15,9 @@ class Recovery:
     evidence: tuple[Evidence, ...]
     names: Names
     scope: Scope
+    out_of_date: tuple[Document, ...] = ()
+    """Cited, but held only in a version that was not in force on the artifact's date. The agent never sees these."""
+    documents: tuple[Document, ...] = ()
 
 
 async def recover(artifact: Artifact, domain: Domain, tools: Tools) -> Recovery:
@@ -31,11 +34,15 @@ async def recover(artifact: Artifact, domain: Domain, tools: Tools) -> Recovery:
         if document:
             documents[document.id] = document
             sections[document.id] |= where
+    out_of_date = tuple(found for found in documents.values() if not found.is_current(scope.not_after))
+    documents = {found.id: found for found in documents.values() if found not in out_of_date}
     return Recovery(
         evidence=tuple(
             Evidence(id=found.id, title=found.title, sections=tuple(sorted(sections[found.id])))
             for found in documents.values()
         ),
         names=domain.names(artifact, list(documents.values())),
-        scope=scope.model_copy(update={"quotable": tuple(documents)}),
+        scope=scope.model_copy(update={"quotable": tuple(dict.fromkeys((*scope.quotable, *documents)))}),
+        out_of_date=out_of_date,
+        documents=tuple(documents.values()),
     )

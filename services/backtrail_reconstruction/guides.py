@@ -40,7 +40,7 @@ class Foresight:
     """The forward baseline: no anchor, so the model's first query and its own picks stand."""
 
     writer: Writer
-    names: Names = Names()  # noqa: RUF009 (a frozen record)
+    names: Names
     query_candidates: int = 2
 
     def wants_more(self, theme: str) -> bool:

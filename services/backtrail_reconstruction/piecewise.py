@@ -6,27 +6,33 @@ source is kept, and one that is not true to it is never used.
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
-from backtrail.agent.drafts import MOSTLY_COPIED
+from backtrail.agent.calculator import calculate
+from backtrail.agent.drafts import MOSTLY_COPIED, draft_prose
 from backtrail.agent.tools import Outline, OutlineSection
 from backtrail.llm.model import together
 from backtrail.llm.prompts import Prompt
+from backtrail.llm.tokens import clip_tokens
 from backtrail.records.document import Document
 from backtrail.text.authors import byline
+from backtrail.text.chinese import has_han
+from backtrail.text.citations import without_citations
 from backtrail.text.names import Mentions, unseen_coinages
 from backtrail.text.overlap import copied_share, grams, repeated_share, similarity
 from backtrail.text.phrases import telling_phrases
 from backtrail.text.sentences import sentences
 from backtrail.text.support import best_sentences, claim_fault, claim_overlap, claim_terms
-from backtrail.text.words import STOP_WORDS, clip, one_line, sentence_case, words
+from backtrail.text.tables import is_table
+from backtrail.text.words import STOP_WORDS, clip, one_line, segments, sentence_case, words
+from backtrail_reconstruction.changes import Change, find_change
 from backtrail_reconstruction.wording import capitalised
 from backtrail_reconstruction.writer import Gathered, Query, Writer
 
 _ROUNDS = 3
 _SAMPLES = 2
 _MIN_OVERLAP = 0.8
-_STRAY = re.compile(r"[\[\]\"“”\\$<>]|\b(?:we|our|I)\b|\b(?:al|e\.g|i\.e|vs)$|https?:", re.IGNORECASE)
+_STRAY = re.compile(r"[\[\]\"“”\\<>|]|\$(?!\d)|\b(?:we|our|I)\b|\b(?:al|e\.g|i\.e|vs)$|https?:", re.IGNORECASE)
 
 
 @dataclass
@@ -35,6 +41,9 @@ class PiecewiseWriter(Writer):
 
     _findings: dict[str, str | None] = field(default_factory=dict)
     _results: dict[str, str] = field(default_factory=dict)
+    _changes: dict[str, str] = field(default_factory=dict)
+    """For a table, its whole sentence."""
+    _pending: dict[str, Change] = field(default_factory=dict)
     _comparisons: dict[tuple[str, str], str] = field(default_factory=dict)
 
     async def queries(self, theme: str, read: Sequence[str], count: int) -> list[Query]:
@@ -42,7 +51,9 @@ class PiecewiseWriter(Writer):
         sources = latest or [None]
         requests = [
             self.request(
-                self.prompts.render("piece_query", topic=self.brief.topic, theme=theme, source=source),
+                self.prompts.render(
+                    "piece_query", topic=self.brief.topic, theme=theme, source=source, given=self._given
+                ),
                 max_tokens=24,
                 samples=-(-count // len(sources)),
                 stop=('"', "\n"),
@@ -52,7 +63,7 @@ class PiecewiseWriter(Writer):
         replies = await together(self.model.write("write.query", request) for request in requests)
         filler = set(self.wording.query_filler.split()) - set(words(f"{theme} {self.brief.topic}"))
         texts = [_keywords(text, filler) for reply in replies for text in reply]
-        return [Query(text) for text in texts if 2 <= len(text.split()) <= 10]
+        return [Query(text) for text in texts if 2 <= len(segments(text) if has_han(text) else text.split()) <= 10]
 
     async def finding(self, document_id: str) -> str | None:
         text = await self._finding(document_id)
@@ -65,7 +76,7 @@ class PiecewiseWriter(Writer):
         if not text or not finding or similarity(text, finding) > 0.5:
             return None
         text = re.sub(r"^the proposed\b", "their", text)
-        self._results[passage.id] = self.wording.pieces.result.format(text=text, id=passage.id)
+        self._results[passage.id] = capitalised(self.wording.pieces.result.format(text=text, id=passage.id))
         return self._results[passage.id]
 
     async def comparison(self, first: str, second: str) -> str | None:
@@ -83,12 +94,32 @@ class PiecewiseWriter(Writer):
         self._comparisons[first, second] = note
         return note
 
+    async def calculation(self, document_id: str, theme: str) -> str | None:
+        if not self.wording.pieces.change or not (
+            change := find_change(self.transcript.opened[document_id].text, theme)
+        ):
+            return None
+        self._pending[document_id] = change
+        return change.expression
+
+    async def calculated(self, document_id: str) -> str | None:
+        pieces, change = self.wording.pieces, self._pending.pop(document_id)
+        percent = float(calculate(change.expression))
+        movement = (pieces.rise if percent > 0 else pieces.fall).format(percent=f"{abs(percent):.1f}")
+        sentence = pieces.change.format(
+            **asdict(change), change=movement if abs(percent) >= 0.05 else "", id=document_id
+        )
+        # A filing gives one total in several tables.
+        if not any(change.new in other and change.old in other for other in self._changes.values()):
+            self._changes[document_id] = sentence
+        return sentence
+
     async def outline(self, gathered: Gathered) -> Outline | None:
         opened = self.transcript.opened
         await together(map(self._finding, dict.fromkeys(found for ids in gathered.values() for found in ids)))
         sections = []
         for theme, ids in gathered.items():
-            usable = [document_id for document_id in ids if await self._finding(document_id)]
+            usable = [found for found in ids if found in self._changes or await self._finding(found)]
             usable.sort(key=lambda document_id: opened[document_id].date or "")
             points = [clip(opened[document_id].title, 48) for document_id in usable]
             if usable:
@@ -102,12 +133,23 @@ class PiecewiseWriter(Writer):
         return Outline(sections=tuple(sections)) if sections else None
 
     async def draft(self, outline: Outline, max_tokens: int) -> str:
-        return "\n\n".join([f"## {part.heading}\n\n{await self._paragraph(part)}" for part in outline.sections])
+        text = "\n\n".join([f"## {part.heading}\n\n{await self._paragraph(part)}" for part in outline.sections])
+        if not (template := self.wording.pieces.conclusion):
+            return text
+        prompt = self.prompts.render("piece_conclusion", given=self._given, reasons=draft_prose(text))
+        (conclusion, *_) = await self.model.write("write.conclusion", self.request(prompt, 200, stop=("。", "\n")))
+        return f"{text}\n\n{template.format(text=without_citations(one_line(conclusion)))}"
+
+    @property
+    def _given(self) -> str:
+        return clip_tokens(self.brief.given, self.model.info.context_tokens // 3)
 
     async def _paragraph(self, section: OutlineSection) -> str:
-        pieces, parts, previous_year = self.wording.pieces, [], ""
+        pieces, previous_year = self.wording.pieces, ""
+        parts = [pieces.lead.format(theme=section.heading)]
         transitions = self.random.sample(pieces.later, len(pieces.later))
         for at, document_id in enumerate(section.sources):
+            parts.append(self._changes.get(document_id, ""))
             if not (finding := await self._finding(document_id)):
                 continue
             year = (self.transcript.opened[document_id].date or "")[:4]
@@ -117,11 +159,12 @@ class PiecewiseWriter(Writer):
             so_far = set(section.sources[: at + 1])
             parts += [text for pair, text in self._comparisons.items() if document_id in pair and so_far >= {*pair}]
             previous_year = year
-        return " ".join(filter(None, parts))
+        return pieces.between.join(filter(None, parts))
 
     async def _finding(self, document_id: str) -> str | None:
         if document_id not in self._findings:
-            source = self.transcript.opened[document_id]
+            if is_table((source := self.transcript.opened[document_id]).text):
+                return None
             prompt = self.prompts.render("piece_finding", source=source)
             self._findings[document_id] = await self._sentence("write.finding", prompt, [source], max_tokens=72)
         return self._findings[document_id]
@@ -130,7 +173,9 @@ class PiecewiseWriter(Writer):
         self, purpose: str, prompt: Prompt, sources: Sequence[Document], max_tokens: int, stop: str = "\t"
     ) -> str | None:
         # Its seeds are drawn before the first wait, so sentences written side by side get the same ones in every run.
-        requests = [self.request(prompt, max_tokens, samples=_SAMPLES, stop=(". ", "\n", stop)) for _ in range(_ROUNDS)]
+        requests = [
+            self.request(prompt, max_tokens, samples=_SAMPLES, stop=(". ", "。", "\n", stop)) for _ in range(_ROUNDS)
+        ]
         for request in requests:
             texts = [_tidied(text, sources) for text in await self.model.write(purpose, request)]
             merit, best = max((min(_merit(text, source) for source in sources), text) for text in texts)
@@ -144,7 +189,8 @@ class PiecewiseWriter(Writer):
         return f"{byline(authors) if len(authors) > 1 else self.wording.pieces.nameless} [{document_id}]"
 
     def _cited(self, template: str, document_id: str, text: str) -> str:
-        return capitalised(template.format(source=self._source(document_id), text=text))
+        title = self.transcript.opened[document_id].title
+        return capitalised(template.format(source=self._source(document_id), text=text, id=document_id, title=title))
 
 
 def _tidied(text: str, sources: Sequence[Document]) -> str:
@@ -167,7 +213,7 @@ def _merit(text: str, source: Document) -> float:
         or text.count("(") != text.count(")")
         or words(text)[0] in ("of", "in", "s")
         or text.endswith((":", ",", ";"))
-        or words(text)[-1] in STOP_WORDS - {"it", "them"}
+        or segments(text)[-1] in STOP_WORDS - {"it", "them"}
         or len(sentences(f"{text}. Next")) != 2
         or repeated_share(text) > 0
         or claim_fault(text, shown)

@@ -29,6 +29,7 @@ def from_memory(query: Query, hits: Sequence[Document], known: Names, transcript
 
     The query's own hits show which of its words are names, even those that the artifact never cites.
     """
+    hits = hits if known.results else ()
     text, plain = f"{query.text}. {query.note or ''}", plain_words(" ".join(hit.text for hit in hits))
     methods = [name for hit in hits if (name := method_in_title(hit.title))]
     authors = [surname(author) for hit in hits for author in hit.authors]

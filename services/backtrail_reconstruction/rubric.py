@@ -10,13 +10,14 @@ from backtrail.llm.model import Model
 from backtrail.llm.prompts import Prompts
 from backtrail.llm.request import Request
 from backtrail.llm.tokens import clip_tokens
-from backtrail.records.anchor import Brief, RubricItem
+from backtrail.records.anchor import OUTCOME, Brief, RubricItem
 from backtrail.records.artifact import Artifact
 from backtrail.records.base import Record
 from backtrail.text.citations import without_citations
 from backtrail.text.overlap import copied_share, coverage, grams, similarity
 from backtrail.text.support import claim_terms
 from backtrail.text.words import one_line
+from backtrail_reconstruction.wording import RubricWording
 
 
 class _Item(Record):
@@ -28,37 +29,27 @@ class _Items(Record):
     items: list[_Item] = Field(max_length=2)
 
 
-def derived_items(brief: Brief, theme_sources: Sequence[tuple[str, ...]]) -> list[RubricItem]:
+def derived_items(
+    brief: Brief, theme_sources: Sequence[tuple[str, ...]], outcome: str | None, wording: RubricWording
+) -> list[RubricItem]:
     items = []
     for number, (theme, sources) in enumerate(zip(brief.themes, theme_sources, strict=True), 1):
-        description = f"Describes prior work on {theme}."
-        items.append(RubricItem(id=f"coverage-{number}", category="coverage", description=description, theme=theme))
+        covers, cites = (text.format(theme=theme) for text in (wording.coverage, wording.citation))
+        items.append(RubricItem(id=f"coverage-{number}", category="coverage", description=covers, theme=theme))
         if sources:
-            description = f"Cites the sources that the expert relied on for {theme}."
             items.append(
                 RubricItem(
-                    id=f"citation-{number}",
-                    category="citation",
-                    description=description,
-                    counted="sources",
-                    sources=sources,
+                    id=f"citation-{number}", category="citation", description=cites, counted="sources", sources=sources
                 )
             )
-    return [
-        *items,
-        RubricItem(
-            id="structure",
-            category="structure",
-            counted="sections",
-            description="Gives each theme a section of its own.",
-        ),
-        RubricItem(
-            id="synthesis",
-            category="synthesis",
-            counted="relations",
-            description="Relates sources to one another.",
-        ),
+    items += [
+        RubricItem(id="structure", category="structure", counted="sections", description=wording.structure),
+        RubricItem(id="synthesis", category="synthesis", counted="relations", description=wording.synthesis),
     ]
+    if outcome:
+        description = wording.outcome.format(outcome=clip_tokens(outcome, 600))
+        items.append(RubricItem(id=OUTCOME, category="synthesis", description=description))
+    return [item for item in items if item.description]
 
 
 async def model_items(artifact: Artifact, brief: Brief, model: Model, prompts: Prompts) -> list[RubricItem]:

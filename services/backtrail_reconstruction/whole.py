@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
+from backtrail.agent.calculator import figure_check
 from backtrail.agent.tools import Outline, OutlineSection
 from backtrail.llm.prompts import Prompt
 from backtrail.llm.request import Message, Request
@@ -33,6 +34,10 @@ class _Note(Record):
 class _Search(Record):
     note: str
     query: str = Field(min_length=1)
+
+
+class _Calculation(Record):
+    expression: str = Field(min_length=1)
 
 
 @dataclass
@@ -61,6 +66,14 @@ class WholeWriter(Writer):
 
     async def comparison(self, first: str, second: str) -> str | None:
         return self._checked(await self._note("comparison", ids=(first, second)), [first, second])
+
+    async def calculation(self, document_id: str, theme: str) -> str | None:
+        prompt = self.prompts.render("whole_calculation", id=document_id, theme=theme)
+        (reply, *_) = await self.model.structured("write.calculation", self.request(prompt, 80), _Calculation)
+        return one_line(reply.expression)
+
+    async def calculated(self, document_id: str) -> str | None:
+        return self._checked(await self._note("calculated", id=document_id), [document_id])
 
     async def outline(self, gathered: Gathered) -> Outline | None:
         usable = tuple(document_id for ids in gathered.values() for document_id in ids)
@@ -100,19 +113,12 @@ class WholeWriter(Writer):
     def _checked(self, note: str, ids: Sequence[str]) -> str | None:
         """The note with every sentence cited, so that each is verified. A note with an evident fault is dropped."""
         transcript = self.transcript
-        source = "\n".join(
-            [
-                transcript.task,
-                *(step.observation or "" for step in transcript.steps if _shows(step.shown, ids)),
-            ]
-        )
-        if not set(transcript.citations(note)) <= set(ids) or claim_fault(without_citations(note), source):
+        fault = claim_fault(without_citations(note), transcript.evidence(ids), figure_check(self.style))
+        if fault or not set(transcript.citations(note)) <= set(ids):
             return None
         citation = f"[{', '.join(ids)}]"
-        return " ".join(
-            part if transcript.citations(part) else f"{part.rstrip('.')} {citation}." for part in sentences(note)
-        )
+        return " ".join(part if transcript.citations(part) else _cited(part, citation) for part in sentences(note))
 
 
-def _shows(shown: Sequence[Document], ids: Sequence[str]) -> bool:
-    return len(shown) == 1 and shown[0].id in ids
+def _cited(sentence: str, citation: str) -> str:
+    return f"{sentence[:-1]}{citation}。" if sentence.endswith("。") else f"{sentence.rstrip('.')} {citation}."

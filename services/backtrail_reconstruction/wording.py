@@ -1,11 +1,12 @@
 """Seeded variety: the pools of wording, and one candidate's draw from them."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from random import Random
 from typing import get_args
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, field_validator
 
 from backtrail.agent.formats import INSTRUCTIONS
 from backtrail.agent.tools import signatures
@@ -14,7 +15,7 @@ from backtrail.errors import InputError, first_cause
 from backtrail.llm.prompts import Prompts
 from backtrail.records.anchor import Brief
 from backtrail.records.base import Record
-from backtrail.records.trajectory import CallFormat, Flow, Style
+from backtrail.records.trajectory import Action, CallFormat, Flow, Style
 from backtrail.text.markup import inert
 
 
@@ -27,6 +28,7 @@ class Voice(Record):
     discard: list[str]
     extract: list[str]
     compare: list[str]
+    calculate: list[str] = [""]
     outline: list[str]
 
 
@@ -36,6 +38,24 @@ class Pieces(Record):
     later: list[str]
     result: str
     comparison: str
+    lead: str = ""
+    """Opens each section."""
+    conclusion: str = ""
+    """Ends the draft, in a domain whose task asks for one."""
+    between: str = " "
+    change: str = ""
+    rise: str = ""
+    fall: str = ""
+
+
+class RubricWording(Record):
+    """An item whose wording is empty is not made."""
+
+    coverage: str = "Describes prior work on {theme}."
+    citation: str = "Cites the sources that the expert relied on for {theme}."
+    structure: str = "Gives each theme a section of its own."
+    synthesis: str = "Relates sources to one another."
+    outcome: str = "Reaches the same conclusion in substance as this: {outcome}"
 
 
 class Wording(Record):
@@ -46,6 +66,21 @@ class Wording(Record):
     query_filler: str
     voices: list[Voice] = Field(min_length=1)
     pieces: Pieces
+    rubric: RubricWording = RubricWording()
+    separator: str = "; "
+    calculator: bool = False
+    compares: bool = True
+    calls: dict[CallFormat, str] = {}
+    tools: dict[Action, str] = {}
+    """These two take the place of the English instructions."""
+
+    @field_validator("tasks")
+    @classmethod
+    def _fillable(cls, tasks: list[str]) -> list[str]:
+        for task in tasks:
+            if set(re.findall(r"\{[^{}]*\}?|\}", task)) != {"{topic}", "{themes}"}:
+                raise ValueError("each must hold {topic} and {themes}, and no other braces")
+        return tasks
 
     @classmethod
     @lru_cache(maxsize=32)
@@ -64,18 +99,20 @@ class Wording(Record):
             call_format=random.choice(get_args(CallFormat)),
             detailed_outline=random.random() < 0.5,
             reflection=random.choice((0.4, 0.7, 1.0)),
+            calculator=self.calculator,
         )
 
     def begin(self, brief: Brief, style: Style, prompts: Prompts) -> Transcript:
         """A transcript that holds only the system prompt and the task."""
         role = self.systems[style.system_prompt]
-        system = prompts.render("system", role=role, citing=self.citing, signatures=signatures()).text
-        task = self.tasks[style.task_phrasing].format(topic=brief.topic, themes=listed(brief.themes))
-        return Transcript(f"{system}\n\n{INSTRUCTIONS[style.call_format]}", inert(task), style.call_format)
+        tools = signatures(style.calculator, self.tools)
+        system = prompts.render("system", role=role, citing=self.citing, signatures=tools).text
+        calling = self.calls.get(style.call_format, INSTRUCTIONS[style.call_format])
+        task = self.tasks[style.task_phrasing].format(topic=brief.topic, themes=self.listed(brief.themes))
+        return Transcript(f"{system}\n\n{calling}", inert(f"{task}\n\n{brief.given}".strip()), style.call_format)
 
-
-def listed(themes: Sequence[str]) -> str:
-    return "; ".join(themes)
+    def listed(self, themes: Sequence[str]) -> str:
+        return self.separator.join(themes)
 
 
 def capitalised(text: str) -> str:

@@ -17,7 +17,7 @@ from backtrail.records.anchor import Brief
 from backtrail.records.document import Document
 from backtrail.records.options import ReconstructionSettings
 from backtrail.records.trajectory import Style
-from backtrail_reconstruction.wording import Voice, Wording, listed
+from backtrail_reconstruction.wording import Voice, Wording
 
 Gathered = Mapping[str, Sequence[str]]
 """For each theme, the ids of the opened documents that the agent means to use."""
@@ -48,7 +48,7 @@ class Writer(ABC):
         return self.wording.voices[self.style.wording]
 
     async def plan(self) -> str:
-        return self.voice.plan[self.style.flow].format(themes=listed(self.brief.themes))
+        return self.voice.plan[self.style.flow].format(themes=self.wording.listed(self.brief.themes))
 
     async def pick(self, theme: str, results: Sequence[Document], most: int) -> list[str]:
         """The results that the model itself would read."""
@@ -73,6 +73,14 @@ class Writer(ABC):
 
     @abstractmethod
     async def comparison(self, first: str, second: str) -> str | None: ...
+
+    @abstractmethod
+    async def calculation(self, document_id: str, theme: str) -> str | None:
+        """An expression worth working out from an opened table."""
+
+    @abstractmethod
+    async def calculated(self, document_id: str) -> str | None:
+        """A cited note on the result just returned."""
 
     @abstractmethod
     async def outline(self, gathered: Gathered) -> Outline | None: ...

@@ -3,10 +3,13 @@
 import re
 import secrets
 import shutil
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
 from backtrail.errors import InputError, NotFoundError
+from backtrail.formats.sources import entries_of
+from backtrail.records.options import ReadingSettings
 from backtrail_tools.index import Index
 from backtrail_tools.toolbox import Toolbox
 
@@ -22,14 +25,14 @@ class Catalogue:
         self.folder = folder
         self._default = default
         self._names = folder / "names"
-        self._open = lru_cache(maxsize=64)(lambda version: Toolbox(Index(folder / version)))
+        self._open = lru_cache(maxsize=64)(lambda version: Toolbox(Index.at(folder / version)))
 
-    def build(self, corpus: Path, name: str) -> Index:
+    def build(self, corpus: Sequence[Path], name: str, settings: ReadingSettings) -> Index:
         if not re.fullmatch(NAME, name):
             raise InputError(
                 f"{name!r} cannot name a corpus: use up to 64 letters, digits, dots, dashes or underscores"
             )
-        index = Index.of(corpus, self.folder)
+        index = Index.of(entries_of(corpus), self.folder, settings)
         self.point(name, index.version)
         return index
 
@@ -64,10 +67,10 @@ class Catalogue:
     def named(self, name: str | None) -> Toolbox:
         return self.tools(self.version(name))
 
-    def named_or_file(self, corpus: Path) -> Index:
-        if not corpus.is_file() and self.has(str(corpus)):
-            return self.named(str(corpus)).index
-        return Index.of(corpus, self.folder)
+    def named_or_files(self, corpus: Sequence[Path], settings: ReadingSettings) -> Index:
+        if len(corpus) == 1 and not corpus[0].exists() and self.has(str(corpus[0])):
+            return self.named(str(corpus[0])).index
+        return Index.of(entries_of(corpus), self.folder, settings)
 
     def is_last_name(self, name: str) -> bool:
         version = self.version(name)

@@ -2,17 +2,20 @@
 
 import asyncio
 import shutil
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from tempfile import TemporaryDirectory
 
 from fastapi import APIRouter, Request
 from pydantic import Field, TypeAdapter
 
-from backtrail.errors import ConflictError, InputError, NotFoundError
+from backtrail.errors import ConflictError, NotFoundError
+from backtrail.formats.sources import Entry
 from backtrail.jobs.aside import Aside
 from backtrail.records.base import Record
 from backtrail.records.batch import MAX_UPLOAD_BYTES, Corpus, Page
+from backtrail.records.options import ReadingSettings
 from backtrail.web.app import Service
 from backtrail.web.paging import Cursor, Limit, cursor_after, key_of
 from backtrail.web.uploads import received, upload_schema
@@ -53,7 +56,9 @@ class CorpusForm(Record):
     replace: bool = Field(False, description="Let the name move from other content. Batches keep the version they saw.")
 
 
-def corpora_service(catalogue: Catalogue, aside: Aside, user_of: Callable[[str], Awaitable[str | None]]) -> Service:
+def corpora_service(
+    catalogue: Catalogue, aside: Aside, settings: ReadingSettings, user_of: Callable[[str], Awaitable[str | None]]
+) -> Service:
     """`user_of` gives the id of a batch that rests on a version, if one does."""
     routes, changing = APIRouter(prefix="/v1/corpora", tags=["corpora"]), asyncio.Lock()
 
@@ -63,19 +68,15 @@ def corpora_service(catalogue: Catalogue, aside: Aside, user_of: Callable[[str],
 
     @routes.post("", status_code=201, openapi_extra=upload_schema(CorpusForm, "documents", _EXAMPLE))
     async def add_corpus(request: Request) -> Corpus:
-        """Documents as JSON, or one file of them. It answers once they are indexed."""
+        """Documents as JSON, or files and archives of them. It answers once they are indexed."""
         async with received(request, CorpusForm, "documents") as upload:
-            if len(upload.files) > 1:
-                raise InputError("a corpus is one file; join them first")
-            ((shown, file),) = upload.files
-            with NamedTemporaryFile() as copy:
-                await asyncio.to_thread(shutil.copyfileobj, file, copy)
-                copy.flush()
-                version = await asyncio.to_thread(version_of, Path(copy.name))
+            with TemporaryDirectory() as folder:
+                files = await asyncio.to_thread(_saved, upload.files, Path(folder))
+                version = await asyncio.to_thread(version_of, files, settings)
                 refuse_if_taken(upload.form, version)
                 async with changing:
                     if not (catalogue.folder / version).is_dir():
-                        await aside.run(_build, Path(copy.name), catalogue.folder, shown)
+                        await aside.run(_build, files, catalogue.folder, settings)
                     refuse_if_taken(upload.form, version)
                     catalogue.point(upload.form.name, version)
         return await get_corpus(upload.form.name)
@@ -106,5 +107,13 @@ def corpora_service(catalogue: Catalogue, aside: Aside, user_of: Callable[[str],
     return Service(routes, {"/v1/corpora": MAX_UPLOAD_BYTES})
 
 
-def _build(corpus: Path, folder: Path, shown: str) -> None:
-    Index.of(corpus, folder, shown)
+def _saved(uploaded: Sequence[Entry], folder: Path) -> list[list[Entry]]:
+    """Where another process can read them."""
+    for number, entry in enumerate(uploaded):
+        with entry.opened() as content, (folder / str(number)).open("wb") as copy:
+            shutil.copyfileobj(content, copy)
+    return [[replace(entry, content=folder / str(number)) for number, entry in enumerate(uploaded)]]
+
+
+def _build(corpus: list[list[Entry]], folder: Path, settings: ReadingSettings) -> None:
+    Index.of(corpus, folder, settings)

@@ -7,10 +7,11 @@ from itertools import islice
 
 from backtrail.errors import ToolError
 from backtrail.records.dates import is_later
-from backtrail.records.document import Document, Scope
+from backtrail.records.document import ALIAS_MARK, Document, Scope
 from backtrail.text.copies import Screen
 from backtrail.text.sentences import sentences
 from backtrail.text.support import best_sentences
+from backtrail.text.tables import best_passage, is_table
 from backtrail.text.words import clip, terms, title_key, words
 from backtrail_tools.index import Index
 
@@ -35,14 +36,12 @@ class Toolbox:
         document = await asyncio.to_thread(self._fetch, document_id, scope)
         text = document.text
         if len(text) > characters:
-            whole = " ".join(sentences(text[:characters])[:-1])
+            whole = text[:characters].rstrip().removesuffix(sentences(text[:characters] + "…")[-1][:-1]).rstrip()
             text = f"{whole} …" if len(whole) > characters / 2 else clip(text, characters)
         return document.model_copy(update={"text": text})
 
     async def extract(self, document_id: str, query: str, scope: Scope) -> Document:
-        return await asyncio.to_thread(
-            lambda: _passage(self._fetch(document_id, scope), terms(query), EXTRACT_SENTENCES, EXTRACT_CHARACTERS)
-        )
+        return await asyncio.to_thread(lambda: _extracted(self._fetch(document_id, scope), terms(query)))
 
     async def lookup(self, titles: Sequence[str], scope: Scope) -> list[list[Document]]:
         return await asyncio.to_thread(lambda: [self._lookup(title, scope) if title else [] for title in titles])
@@ -74,9 +73,7 @@ class Toolbox:
         results = []
         for query in queries:
             ranked, wanted = self.index.ranked(query, "content", scope.not_after, top_k + 2), terms(query)
-            results.append(
-                [_passage(hit, wanted, 1, SNIPPET_CHARACTERS) for hit in islice(filter(shows, ranked), top_k)]
-            )
+            results.append([_snippet(hit, wanted) for hit in islice(filter(shows, ranked), top_k)])
         return results
 
     def _fetch(self, document_id: str, scope: Scope) -> Document:
@@ -86,15 +83,23 @@ class Toolbox:
         return document
 
     def _lookup(self, title: str, scope: Scope) -> list[Document]:
-        found = self.index.with_title(title) or list(islice(self.index.ranked(title, "title", None, 3), 3))
+        found = self.index.with_title(title)
+        if not found and not title.startswith(ALIAS_MARK):
+            found = list(islice(self.index.ranked(title, "title", None, 3), 3))
         # These may be the artifact's own sources, which it is free to quote.
         screen = self._screen(scope)
         return [d for d in found if not is_later(d.date, scope.not_after) and not screen.hides(d, cited=True)]
 
     def _shows(self, document: Document, scope: Scope) -> bool:
-        return not is_later(document.date, scope.not_after) and not self._screen(scope).hides(document)
+        return document.is_current(scope.not_after) and not self._screen(scope).hides(document)
 
 
-def _passage(document: Document, wanted: list[str], count: int, characters: int) -> Document:
-    text = clip(" ".join(best_sentences(wanted, document.text, count)), characters)
-    return document.model_copy(update={"text": text})
+def _snippet(document: Document, wanted: list[str]) -> Document:
+    return document.model_copy(
+        update={"text": clip("".join(best_sentences(wanted, document.text, 1)), SNIPPET_CHARACTERS)}
+    )
+
+
+def _extracted(document: Document, wanted: list[str]) -> Document:
+    text = best_passage(wanted, document.text, EXTRACT_SENTENCES)
+    return document.model_copy(update={"text": text if is_table(text) else clip(text, EXTRACT_CHARACTERS)})

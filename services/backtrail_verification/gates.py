@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator
 
 from pydantic import ValidationError
 
+from backtrail.agent.calculator import unseen_operand
 from backtrail.agent.drafts import MOSTLY_COPIED, draft_copied_share, draft_damage
+from backtrail.agent.observations import calculated
 from backtrail.agent.tools import CALLS
 from backtrail.agent.transcript import Transcript
 from backtrail.errors import first_cause
@@ -52,7 +54,7 @@ def task_leak(trajectory: Trajectory, anchor: Anchor, transcript: Transcript) ->
 def unseen_name(trajectory: Trajectory, anchor: Anchor, transcript: Transcript) -> Iterator[str]:
     for number, step, before in moments(trajectory):
         if step.action == Action.SEARCH:
-            titles = (*anchor.names.titles, *(hit.title for hit in step.shown))
+            titles = (*anchor.names.titles, *(hit.title for hit in step.shown if anchor.names.results))
             names = anchor.names.model_copy(update={"titles": titles})
             for name in unseen_names(str(step.arguments.get("query")), names, before.seen):
                 yield f"the query in step {number + 1} names {name!r} before anything showed it"
@@ -63,6 +65,19 @@ def unshown_id(trajectory: Trajectory, anchor: Anchor, transcript: Transcript) -
         if step.action in (Action.OPEN, Action.EXTRACT):
             unshown = [found for found in named_ids(step) if found not in before.shown]
             yield from (f"step {number + 1} reads {found}, which no search had shown" for found in unshown)
+
+
+def false_calculation(trajectory: Trajectory, anchor: Anchor, transcript: Transcript) -> Iterator[str]:
+    for number, step, before in moments(trajectory):
+        if step.action == Action.CALCULATE:
+            expression = str(step.arguments.get("expression"))
+            try:
+                if step.observation != calculated(expression).observation:
+                    yield f"step {number + 1} does not give the result of its expression"
+            except ValueError as error:
+                yield f"step {number + 1}: {error}"
+            if operand := unseen_operand(expression, before.evidence(before.opened)):
+                yield f"step {number + 1} calculates with {operand}, which nothing had shown"
 
 
 def copied_draft(trajectory: Trajectory, anchor: Anchor, transcript: Transcript) -> Iterator[str]:
@@ -107,6 +122,8 @@ def later_evidence(trajectory: Trajectory, anchor: Anchor, transcript: Transcrip
     for document in (*transcript.shown.values(), *transcript.opened.values()):
         if is_later(document.date, anchor.scope.not_after):
             yield f"{document.id} is dated {document.date}, after the artifact ({anchor.scope.not_after})"
+        elif not document.is_current(anchor.scope.not_after):
+            yield f"{document.id} had been replaced on {document.until}"
 
 
 def broken_draft(trajectory: Trajectory, anchor: Anchor, transcript: Transcript) -> Iterator[str]:
@@ -151,6 +168,7 @@ GATES: tuple[Gate, ...] = (
     unseen_name,
     unshown_id,
     later_evidence,
+    false_calculation,
     broken_draft,
     copied_draft,
     unopened_citation,

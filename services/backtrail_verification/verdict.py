@@ -5,9 +5,10 @@ from statistics import fmean
 
 from backtrail.llm.model import Model, both
 from backtrail.llm.prompts import Prompts
-from backtrail.records.anchor import Anchor
+from backtrail.records.anchor import OUTCOME, Anchor
 from backtrail.records.options import Floors
 from backtrail.records.trajectory import Check, Claim, Scores, Status, Trajectory
+from backtrail.text.markup import inert
 from backtrail.text.words import clip
 from backtrail_verification.consistency import consistency_checks
 from backtrail_verification.gates import tripped_gates
@@ -30,11 +31,13 @@ async def verify(
         # One after the other, so that the server has the draft in its cache for the second.
         return [*await rubric_checks(judge, transcript), *await quality_checks(judge, transcript)]
 
-    asked, grounded = await both(of_the_draft(), ground(trajectory, model, prompts))
+    asked, grounded = await both(of_the_draft(), ground(trajectory, model, prompts, inert(anchor.brief.given)))
     checks = (*asked, *consistency_checks(trajectory, anchor.names, transcript))
     claims = tuple(grounded)
     scores = combine(checks, claims)
     reasons = shortfalls(scores, claims, threshold, floors)
+    # Sound steps to the wrong conclusion must not be averaged into a pass.
+    reasons += [f"wrong_outcome: {check.detail}" for check in checks if check.name == OUTCOME and check.score < 1]
     return trajectory.model_copy(
         update={
             "status": Status.REJECTED if reasons else Status.KEPT,

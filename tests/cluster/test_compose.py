@@ -59,7 +59,7 @@ def test_a_batch_sent_with_curl_gives_what_one_process_gives_within_one_limit(ru
 def test_celery_wakes_a_worker_long_before_its_heartbeat_would(programs, model):
     only = {"secrets", "postgres", "redis", "migrate", "gateway", "tools", "reconstruction", "verification"}
     with cluster(model.url, only, {"BACKTRAIL_LEASE_SECONDS": "1e6"}) as slow, gateway_of(slow) as gateway:
-        gateway.add_corpus("papers", file=CORPUS)
+        gateway.add_corpus("papers", files=[CORPUS])
         batch = gateway.submit("scientific", files=[ARTIFACTS], corpus="papers")
         until(lambda: gateway.status(batch.id).counts.kept == 6)
 
@@ -86,7 +86,7 @@ def test_the_doctor_finds_the_cluster_sound(running, tmp_path):
 @pytest.mark.parametrize("name", ["tools", "teacher", "gateway", "verification"])
 def test_schemathesis_finds_no_server_error(running, name, tmp_path):
     with gateway_of(running) as gateway:
-        gateway.add_corpus("example", file=CORPUS, replace=True)
+        gateway.add_corpus("example", files=[CORPUS], replace=True)
     assert server_errors(running.url(name), running.secret("api_key"), tmp_path) == ""
 
 

@@ -39,7 +39,7 @@ def _served(request, tmp_path_factory):
             httpx.Client(base_url=url, headers={"Authorization": f"Bearer {KEY}"}, timeout=120) as http,
         ):
             command.environment["BACKTRAIL_URL"] = url
-            client.add_corpus("papers", file=CORPUS)
+            client.add_corpus("papers", files=[CORPUS])
             yield Served(url, model, command, client, http, process.log)
         assert process.returncode == 0
 

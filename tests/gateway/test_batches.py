@@ -73,7 +73,7 @@ def test_a_large_upload_is_read_by_workers_and_each_bad_record_is_named(served):
     status = served.client.wait(accepted["id"])
     assert (status.artifacts, status.counts.total, status.counts.rejected, status.bad_records) == (450, 450, 450, 2)
     broken, repeated = served.client.bad_records(status.id)
-    assert (broken.line, repeated.line, repeated.cause.rpartition(" ")[2]) == (421, 422, "../papers.JSONL.gz:4")
+    assert (broken.line, repeated.line, "already used" in repeated.cause) == (421, 422, True)
     listed = [trajectory.artifact_id for trajectory in served.client.trajectories(status.id)]
     assert listed == [t["artifact_id"] for t in exported(served, status.id)] == [row["id"] for row in rows]
 

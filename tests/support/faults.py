@@ -30,7 +30,7 @@ def fault_run(rows, corpus, count, *, lease_seconds, away_seconds, pause_seconds
         cluster(model.url, settings=settings, RECONSTRUCTION_REPLICAS="2") as running,
         gateway_of(running) as gateway,
     ):
-        gateway.add_corpus("corpus", file=corpus)
+        gateway.add_corpus("corpus", files=[corpus])
         batch = gateway.submit("scientific", artifacts, corpus="corpus", options={"candidates": 1})
         resumed = {}
 

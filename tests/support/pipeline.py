@@ -3,11 +3,13 @@
 import json
 from pathlib import Path
 
-from backtrail.domains.domain import find_domain, read_artifacts
+from backtrail.domains.reading import read_artifacts
+from backtrail.domains.registry import find_domain
+from backtrail.formats.sources import entries_of, read_sources
 from backtrail.llm.model import Model
 from backtrail.llm.prompts import Prompts
 from backtrail.llm.transport import Transport
-from backtrail.records.options import Floors, ReconstructionSettings
+from backtrail.records.options import Floors, ReadingSettings, ReconstructionSettings
 from backtrail.records.trajectory import Provenance, Status, Trajectory
 from backtrail_reconstruction import jobs as reconstruction
 from backtrail_reconstruction.anchor import induce_anchor
@@ -24,7 +26,7 @@ ROOT = Path(__file__).parents[2]
 ARTIFACTS = ROOT / "examples/artifacts.jsonl"
 CORPUS = ROOT / "examples/corpus.jsonl"
 DOMAIN = find_domain("scientific")
-PROMPTS = Prompts(DOMAIN.prompts, reconstruction.PROMPTS, verification.PROMPTS)
+PROMPTS = Prompts(*DOMAIN.prompts, reconstruction.PROMPTS, verification.PROMPTS)
 
 
 def read_jsonl(path):
@@ -36,12 +38,18 @@ def write_jsonl(path, rows):
     return path
 
 
+def read(domain, *paths, **settings):
+    return list(read_artifacts(find_domain(domain), read_sources(entries_of(paths)), ReadingSettings(**settings)))
+
+
 def example_artifacts():
-    return [artifact for _, artifact in read_artifacts(DOMAIN, [ARTIFACTS], None)]
+    return [artifact for _, artifact in read(DOMAIN.name, ARTIFACTS)]
 
 
 def toolbox(folder, rows):
-    return Toolbox(Index.of(write_jsonl(folder / "corpus.jsonl", rows), folder / "indexes"))
+    return Toolbox(
+        Index.of(entries_of([write_jsonl(folder / "corpus.jsonl", rows)]), folder / "indexes", ReadingSettings())
+    )
 
 
 class MemoryJournal:

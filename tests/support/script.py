@@ -7,7 +7,7 @@ import re
 from backtrail.llm.request import Choice, ModelInfo, Reply
 from backtrail.records.usage import Usage
 from backtrail.text.sentences import sentences
-from backtrail.text.words import STOP_WORDS
+from backtrail.text.words import STOP_WORDS, segments, terms
 
 
 def content_words(text):
@@ -20,7 +20,7 @@ def paraphrase(text, marker="This paper"):
     sentence = next((part for part in parts if marker in part), parts[0])
     kept = [word for at, word in enumerate(re.findall(r"[A-Za-z][\w-]*", sentence)[2:26]) if at % 6 != 5]
     kept = [word for word in kept if word.lower() not in ("we", "our", "i")]
-    while kept[-1].lower() in STOP_WORDS:
+    while kept and kept[-1].lower() in STOP_WORDS:
         kept.pop()
     return " ".join(kept)
 
@@ -36,6 +36,7 @@ class Script:
         self.capable = capable
         self.agreement = agreement
         self.queries = list(queries)
+        self.conclusion = None
 
     def first_token(self, messages):
         return [("Yes", math.log(self.agreement)), ("No", math.log(1 - self.agreement))]
@@ -59,6 +60,22 @@ class Script:
             return f" {paraphrase(field('Passage', last), 'Experiments')}"
         if prefill == "Both papers focus on":
             return f" {field('Both mention', last).split(';')[0]}"
+        return self.other_domains(last, prefill, sample)
+
+    def other_domains(self, last, prefill, sample):
+        if prefill in ("The passage is about", "The document is about"):
+            return " " + " ".join(content_words(last.replace("Title:", "").replace("Text:", ""))[:3])
+        if prefill in ("The filing says that", "The source says that", "The source adds that"):
+            return f" {paraphrase(field('Passage', last))}"
+        if prefill == "Both sources focus on":
+            return f" {field('Both mention', last).split(';')[0]}"
+        if prefill == '检索词："':
+            return " ".join([word for word in terms(last.partition("\n")[0]) if len(word) > 1][sample + 2 :: 4][:6])
+        if prefill in ("其要点是：", "其中指出："):
+            clause = re.findall("内容：(.*)", last)[0].partition("。")[0]
+            return "".join(word for at, word in enumerate(segments(clause)[:30]) if at % 6 != 5).rstrip("的了和或")
+        if prefill == "判决结果：":
+            return self.conclusion or re.findall("判令(.*?)[。；]|$", last)[0] or "驳回诉讼请求"
         return "Yes"
 
     def query(self, theme, text, sample):
@@ -86,6 +103,9 @@ class Script:
             case "Outline":
                 gathered = re.findall(r"^- (.*): (.*)$", last.partition("Outline the draft")[2], re.MULTILINE)
                 return {"sections": [{"heading": h, "sources": ids.split(", "), "points": []} for h, ids in gathered]}
+            case "_Calculation":
+                new, old = re.findall(r"\| \$?([\d,]+) \| \$?([\d,]+) \|", everything)[-1]
+                return {"expression": f"({new} - {old}) / {old} * 100"}
             case "Answer":
                 return {"answer": "yes"}
         ids = re.findall(r"\[(.*?)\]", last.rpartition("\n\n")[2])

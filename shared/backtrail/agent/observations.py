@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from backtrail.agent.tools import Call, Compare, Extract, Open, Outline, Search
+from backtrail.agent.calculator import calculate
+from backtrail.agent.tools import Calculate, Call, Compare, Extract, Open, Outline, Search
 from backtrail.records.document import Document
 from backtrail.records.trajectory import Step
 from backtrail.text.authors import byline
@@ -33,6 +34,11 @@ def compared(documents: Sequence[Document]) -> Step:
     shared = "; ".join(shared_phrases(documents)[:5]) or "none"
     lines = [*map(heading, documents), f"Shared phrases: {shared}"]
     return _step(Compare(ids=tuple(document.id for document in documents)), "\n".join(lines))
+
+
+def calculated(expression: str) -> Step:
+    """Raises `ValueError` if it cannot be worked out."""
+    return _step(Calculate(expression=expression), f"{expression} = {calculate(expression)}")
 
 
 def outlined(outline: Outline) -> Step:

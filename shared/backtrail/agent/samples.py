@@ -15,5 +15,5 @@ def training_sample(trajectory: Trajectory) -> dict[str, JsonValue]:
         "id": trajectory.id,
         "messages": [message.model_dump() for message in messages],
         # Given tools, a chat template tells the model to answer in tags, which a ReAct sample would contradict.
-        "tools": tool_schemas() if call_format == "json" else [],
+        "tools": tool_schemas(bool(style and style.calculator)) if call_format == "json" else [],
     }

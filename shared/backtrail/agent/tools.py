@@ -1,5 +1,6 @@
-"""The agent's five tools, as typed calls. The sixth action, drafting, is a turn with no call."""
+"""The agent's tools, as typed calls. The last action, drafting, is a turn with no call."""
 
+from collections.abc import Mapping
 from typing import Annotated, ClassVar
 
 from pydantic import Field, JsonValue
@@ -43,6 +44,13 @@ class Compare(Call):
     ids: tuple[Text, ...] = Field(min_length=2)
 
 
+class Calculate(Call):
+    """Work out an expression of numbers that you have read, with + - * / and brackets."""
+
+    action = Action.CALCULATE
+    expression: Text
+
+
 class OutlineSection(Record):
     heading: Text
     sources: tuple[Text, ...] = ()
@@ -56,14 +64,21 @@ class Outline(Call):
     sections: tuple[OutlineSection, ...] = Field(min_length=1)
 
 
-CALLS: dict[Action, type[Call]] = {call.action: call for call in (Search, Open, Extract, Compare, Outline)}
+CALLS: dict[Action, type[Call]] = {call.action: call for call in (Search, Open, Extract, Compare, Calculate, Outline)}
 
 
-def signatures() -> list[str]:
-    return [f"{action}({', '.join(call.model_fields)}): {call.__doc__}" for action, call in CALLS.items()]
+def _offered(calculator: bool) -> dict[Action, type[Call]]:
+    return {action: call for action, call in CALLS.items() if calculator or call is not Calculate}
 
 
-def tool_schemas() -> list[JsonValue]:
+def signatures(calculator: bool, described: Mapping[Action, str]) -> list[str]:
+    return [
+        f"{action}({', '.join(call.model_fields)}): {described.get(action, call.__doc__)}"
+        for action, call in _offered(calculator).items()
+    ]
+
+
+def tool_schemas(calculator: bool = False) -> list[JsonValue]:
     """The tools in the form that chat templates and TRL take."""
     return [
         {
@@ -74,7 +89,7 @@ def tool_schemas() -> list[JsonValue]:
                 "parameters": _plain(call.model_json_schema()),
             },
         }
-        for action, call in CALLS.items()
+        for action, call in _offered(calculator).items()
     ]
 
 

@@ -1,8 +1,10 @@
 """What an agent has been told, has done and has been shown. It only grows."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 from backtrail.agent.formats import conversation, turn
+from backtrail.agent.observations import heading
 from backtrail.llm.request import Message
 from backtrail.llm.tokens import estimate_messages
 from backtrail.records.document import Document
@@ -52,6 +54,14 @@ class Transcript:
     @property
     def queries(self) -> list[str]:
         return [str(step.arguments.get("query")) for step in self.steps if step.action == Action.SEARCH]
+
+    def evidence(self, ids: Iterable[str]) -> str:
+        """What a statement about these opened documents may rest on: they, the task, and what was calculated."""
+        sources = (self.opened[found] for found in ids if found in self.opened)
+        results = (step.observation or "" for step in self.steps if step.action == Action.CALCULATE)
+        # A result is a share as often as an amount.
+        worked = (f"[=] {text} ({text.rpartition(' ')[2]}%)" for text in results)
+        return "\n".join([self.task, *(f"{heading(source)}\n{source.text}" for source in sources), *worked])
 
     def commonplace(self) -> set[str]:
         """The terms of the task, and those in many results' titles. They tell no source from another."""

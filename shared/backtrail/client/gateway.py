@@ -3,12 +3,14 @@
 import json
 import os
 import secrets
+import shutil
 import time
+import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any, Self
+from typing import IO, Any, Self
 from urllib.parse import quote
 
 import httpx
@@ -20,6 +22,7 @@ from backtrail.records.artifact import BadRecord
 from backtrail.records.batch import BatchStatus, Corpus, ExportFormat, Page, StoredTrajectory
 from backtrail.records.options import Options
 from backtrail.records.trajectory import Status
+from backtrail.text.files import files_in
 from backtrail.text.rows import open_file
 
 Record = Mapping[str, Any]
@@ -48,7 +51,7 @@ class Gateway:
 
     def submit(
         self,
-        domain: str,
+        domain: str | None = None,
         artifacts: Iterable[Record] = (),
         *,
         files: Sequence[str | Path] = (),
@@ -57,7 +60,7 @@ class Gateway:
         limit: int | None = None,
         idempotency_key: str | None = None,
     ) -> BatchStatus:
-        """A batch of records, of files of records, or of both."""
+        """A batch of records, of files and folders, or of both."""
         chosen = options.model_dump(exclude_unset=True) if isinstance(options, Options) else options
         form = {"domain": domain, "corpus": corpus, "limit": limit, "options": chosen and json.dumps(chosen)}
         headers = {"Idempotency-Key": quote(idempotency_key or secrets.token_hex(16))}
@@ -141,9 +144,9 @@ class Gateway:
         self._send("DELETE", _path("trajectories", trajectory_id)).close()
 
     def add_corpus(
-        self, name: str, documents: Iterable[Record] = (), *, file: str | Path | None = None, replace: bool = False
+        self, name: str, documents: Iterable[Record] = (), *, files: Sequence[str | Path] = (), replace: bool = False
     ) -> Corpus:
-        with _uploading({"name": name, "replace": replace}, "documents", documents, [file] if file else []) as body:
+        with _uploading({"name": name, "replace": replace}, "documents", documents, files) as body:
             return self._reply(Corpus, "POST", "corpora", **body)
 
     def corpus(self, name: str) -> Corpus:
@@ -206,6 +209,23 @@ def _uploading(
         written.writelines(f"{json.dumps(record, default=str)}\n".encode() for record in records)
         written.flush()
         files: list[tuple[str, Any]] = [(name, written)] if written.tell() or not paths else []
-        files += [(Path(path).name, stack.enter_context(open_file(Path(path)))) for path in paths]
+        files += [_packed(Path(path), stack) for path in paths]
         data = {key: value for key, value in form.items() if value}
         yield {"data": data, "files": [("files", file) for file in files]}
+
+
+def _packed(path: Path, stack: ExitStack) -> tuple[str, IO[bytes]]:
+    """A folder, or a .tex file with its parts, goes as one archive."""
+    if not (path.is_dir() or (path.suffix.lower() == ".tex" and path.is_file())):
+        return path.name, stack.enter_context(open_file(path))
+    root, packed = path if path.is_dir() else path.parent, stack.enter_context(TemporaryFile())  # noqa: SIM115
+    with zipfile.ZipFile(packed, "w") as archive:
+        for file in files_in(path):
+            # With no times in it, the same folder is the same request.
+            with (
+                file.open("rb") as content,
+                archive.open(zipfile.ZipInfo(file.relative_to(root).as_posix()), "w", force_zip64=True) as member,
+            ):
+                shutil.copyfileobj(content, member)
+    packed.flush()
+    return f"{root.resolve().name}.zip", packed

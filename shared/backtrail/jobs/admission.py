@@ -43,16 +43,21 @@ def admit(connection: Connection, batch: Batch, row: Row[Any], items: Sequence[I
     """Store the next items of a batch whose `row` is locked. Ids are unique within a `namespace`."""
     plan = Plan.model_validate_json(row.plan)
     ids = [item[1].id for item in items if not isinstance(item, BadRecord)]
-    taken = select(artifacts.c.id, artifacts.c.place).where(artifacts.c.id.in_(ids), artifacts.c.batch_id == batch.id)
-    first_seen = dict(connection.execute(taken).all())
+    taken = set(
+        connection.scalars(select(artifacts.c.id).where(artifacts.c.id.in_(ids), artifacts.c.batch_id == batch.id))
+    )
+    libraries: dict[int, str] = {}
     good, bad, candidates = [], [], []
-    for position, item in enumerate((unless_repeated(i, first_seen) for i in items), row.artifacts + row.bad_records):
+    for position, item in enumerate((unless_repeated(i, taken) for i in items), row.artifacts + row.bad_records):
         at = {"batch_id": batch.id, "position": position}
         if isinstance(item, BadRecord):
             bad.append(at | {"record": item.model_dump_json()})
             continue
-        place, artifact = item
-        good.append(at | {"id": artifact.id, "place": str(place), "record": artifact.model_dump_json()})
+        _, artifact = item
+        if documents := artifact.documents:
+            libraries[id(documents)] = libraries.get(id(documents)) or batch.add_library(connection, documents)
+            artifact = artifact.model_copy(update={"documents": (), "library": libraries[id(documents)]})
+        good.append(at | {"id": artifact.id, "record": artifact.model_dump_json()})
         candidates += [(position, _candidate(artifact, plan, n, namespace)) for n in range(plan.candidates)]
     if bad:
         connection.execute(insert(bad_records), bad)
@@ -70,6 +75,10 @@ def _candidate(artifact: Artifact, plan: Plan, number: int, namespace: str) -> T
         domain=artifact.domain,
         status=Status.PENDING,
         provenance=Provenance(
-            version=_VERSION, method=plan.method, seed=plan.seed, candidate=number, corpus=plan.corpus
+            version=_VERSION,
+            method=plan.method,
+            seed=plan.seed,
+            candidate=number,
+            corpus=artifact.library or plan.corpus,
         ),
     )

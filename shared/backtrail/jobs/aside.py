@@ -5,9 +5,10 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
 from typing import TypeVar, TypeVarTuple
 
 from backtrail.errors import BacktrailError
@@ -21,13 +22,24 @@ class Aside:
 
     def __init__(self) -> None:
         self._pool: ProcessPoolExecutor | None = None
+        self._lock = threading.Lock()
 
     async def run(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
-        pool = self._pool = self._pool or ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _begin)
-        try:
+        with self._started() as pool:
             return await asyncio.get_running_loop().run_in_executor(pool, work, *arguments)
+
+    def run_now(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+        with self._started() as pool:
+            return pool.submit(work, *arguments).result()
+
+    @contextmanager
+    def _started(self) -> Iterator[ProcessPoolExecutor]:
+        with self._lock:
+            pool = self._pool = self._pool or ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _begin)
+        try:
+            yield pool
         except BrokenProcessPool as error:
-            self._pool = None
+            self._pool = None if self._pool is pool else self._pool
             raise BacktrailError("the process that was reading it died, perhaps for want of memory") from error
 
     def close(self) -> None:

@@ -21,6 +21,7 @@ LEASE_SECONDS = 30.0
 _COMPANY = {3: 32, 4: 4, 5: 1}
 """A job that kills its worker takes others with it. By its losses: how many suspects a worker runs together."""
 MAX_LOSSES = max(_COMPANY) + 1
+_NEXT_IN_TURN = 1000
 _NEXT = {Stage.ANCHOR: Stage.RECONSTRUCT, Stage.RECONSTRUCT: Stage.VERIFY}
 UNLEASED = {"lease": None, "lease_until": None}
 
@@ -37,6 +38,18 @@ class Queue:
             if len(claimed) < most:
                 waiting = select(jobs.c.id).where(jobs.c.state == "waiting", jobs.c.queue == queue)
                 claimed += self._lease(connection, waiting.order_by(jobs.c.turn).limit(most - len(claimed)))
+        return claimed
+
+    def claim_others(self, connection: Connection, queues: Sequence[str], most: int, but: Collection[str]) -> list[Job]:
+        """Of the jobs that are next in turn, those of other batches than these."""
+        claimed: list[Job] = []
+        for queue in queues:
+            waiting = select(jobs.c.id, jobs.c.batch_id).where(jobs.c.state == "waiting", jobs.c.queue == queue)
+            rows = connection.execute(waiting.order_by(jobs.c.turn).limit(_NEXT_IN_TURN))
+            if ids := [row.id for row in rows if row.batch_id not in but][: most - len(claimed)]:
+                claimed += self._lease(
+                    connection, select(jobs.c.id).where(jobs.c.id.in_(ids), jobs.c.state == "waiting")
+                )
         return claimed
 
     def claim_suspects(self, connection: Connection, queues: Sequence[str], most: int) -> list[Job]:

@@ -1,25 +1,27 @@
 """The read job: the next part of an upload becomes artifacts. Parts are read in order, which fixes positions."""
 
-from backtrail.domains.domain import read_records
+from backtrail.domains.reading import read_part
 from backtrail.errors import BacktrailError, InputError
 from backtrail.jobs.aside import Aside
 from backtrail.jobs.job import Job, Reading
+from backtrail.records.options import Plan
 from backtrail.store.batch import Batch
 from backtrail.store.database import Database
 from backtrail.store.inputs import load_part
 from backtrail.text.rows import Item, Raw
 
 
-async def read_part(database: Database, aside: Aside, job: Job) -> Reading:
+async def read_next(database: Database, aside: Aside, job: Job) -> Reading:
     batch = Batch(database, job.batch_id)
-    domain, part = await database.read(lambda c: (batch.row(c).domain, load_part(c, batch.id, job.position)))
+    stored, part = await database.read(lambda c: (batch.row(c).plan, load_part(c, batch.id, job.position)))
+    plan = Plan.model_validate_json(stored)
     if not job.failures:
-        return Reading(len(part), await aside.run(read_records, domain, part))
+        return Reading(len(part), await aside.run(read_part, plan, part))
     # Some record may be killing the reader, so each is now read alone.
     items: list[Item] = []
     for raw in part:
         try:
-            items += await aside.run(read_records, domain, [raw])
+            items += await aside.run(read_part, plan, [raw])
         except InputError:
             raise
         except BacktrailError as error:

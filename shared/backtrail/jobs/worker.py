@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ logger = logging.getLogger(__name__)
 
 OUTAGES: tuple[type[BacktrailError], ...] = (ModelOutageError, ModelSetupError, ServiceError, StoreError)
 _BEATS_A_LEASE = 10
+_SPARE_SLOTS = 16
 
 
 @dataclass
@@ -41,17 +43,22 @@ class Worker:
         try:
             while True:
                 self.woken.clear()
-                self._reap()
+                ended = self._reap()
                 if beats := time.monotonic() >= next_beat:
                     next_beat = time.monotonic() + beat_seconds
                     await self._beat()
-                idle, free = not self.running, self.slots() - len(self.running)
+                idle, free = not self.running, (slots := self.slots()) - len(self.running)
                 suspects = (beats or idle) and not any(map(is_suspect, self.running.values()))
                 if free > 0:
-                    for job in await write(partial(self._claim, most=free, suspects=suspects)):
-                        task = asyncio.create_task(self._attempt(job))
-                        task.add_done_callback(lambda _: self.woken.set())
-                        self.running[task] = job
+                    self._start(await write(partial(self._claim, most=free, suspects=suspects)))
+                # All slots may be held for minutes, and a batch that has next to none should not wait for that.
+                held = Counter(job.batch_id for job in self.running.values())
+                crowding = {batch for batch, count in held.items() if count >= _SPARE_SLOTS}
+                spare = slots + _SPARE_SLOTS - len(self.running)
+                if slots and crowding and 0 < spare <= _SPARE_SLOTS and (beats or not ended or ended - crowding):
+                    self._start(
+                        await write(partial(self.queue.claim_others, queues=self.queues, most=spare, but=crowding))
+                    )
                 if until_idle and not self.running:
                     return
                 with suppress(TimeoutError):
@@ -60,11 +67,20 @@ class Worker:
         finally:
             await self._let_go()
 
-    def _reap(self) -> None:
+    def _start(self, claimed: Sequence[Job]) -> None:
+        for job in claimed:
+            task = asyncio.create_task(self._attempt(job))
+            task.add_done_callback(lambda _: self.woken.set())
+            self.running[task] = job
+
+    def _reap(self) -> set[str]:
+        """Returns the batches of the jobs that have ended."""
+        ended = set()
         for task in [task for task in self.running if task.done()]:
             if not task.cancelled():
                 task.result()
-            del self.running[task]
+            ended.add(self.running.pop(task).batch_id)
+        return ended
 
     def _claim(self, connection: Connection, most: int, suspects: bool) -> list[Job]:
         claimed = self.queue.claim_suspects(connection, self.queues, most) if suspects else []

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 MAX_IN_FLIGHT = 1024
 _START = 32
-_ROOMY = 256
+_WINDOWS_BETWEEN_TRIALS = 12
 _TOLERATED = 0.15
 """Refusals up to this share are noise, or the price of staying at the server's limit."""
 _MIN_WINDOW = 20
@@ -37,7 +37,9 @@ class Limit:
 
     It grows while callers wait and the server keeps up: doubling at first, then by a twentieth. It shrinks by the
     share of strained calls. Judging by shares, and not by single failures, keeps stray errors from starving a server.
-    A server that queues in silence shows no strain, so a large limit grows only if the last growth raised the pace.
+
+    A server that queues in silence shows no strain, and a long queue there holds up whatever comes next. So doubling
+    goes on only while it raises the pace. As the pace also changes with the work, doubling is tried again now and then.
     """
 
     value: int = _START
@@ -45,7 +47,10 @@ class Limit:
     found: bool = False
     since: float = 0.0
     pace: float = 0.0
-    """Calls a second before the last growth."""
+    """Calls a second before the last doubling."""
+    steady: int = 0
+    """Windows since then."""
+    on_trial: bool = False
 
     def review(self, seen: Window, ceiling: int, now: float) -> None:
         self.value, window = min(self.value, ceiling), self.window
@@ -56,12 +61,24 @@ class Limit:
         if window.refused == window.outcomes:
             pass  # The server is away, which says nothing of its size.
         elif share > _TOLERATED:
-            self.found, self.pace = True, 0.0
+            self.found, self.on_trial, self.steady = True, False, 0
             self.value = max(1, int(self.value * max(0.5, 1 - share / 2)))
-        elif window.full and (self.value < _ROOMY or pace > (1.02 if self.found else 1.3) * self.pace):
-            self.value = min(ceiling, self.value + (1 + self.value // 20 if self.found else self.value))
-            self.pace = pace
+        elif window.full and self.found:
+            self.value = min(ceiling, self.value + 1 + self.value // 20)
+            self.steady = 0 if window.strained else self.steady + 1
+            self.found, self.pace = self.steady <= _WINDOWS_BETWEEN_TRIALS or self.value < _START, pace
+        elif window.full:
+            self._double(pace, ceiling)
         self.window, self.since = Window(), now
+
+    def _double(self, pace: float, ceiling: int) -> None:
+        """The first doubling that gains nothing is kept, so that the server never waits for us. A trial is undone."""
+        gained, self.steady = not self.steady and pace > 1.3 * self.pace, self.steady + 1
+        if (gained or self.steady > _WINDOWS_BETWEEN_TRIALS) and self.value < ceiling:
+            self.on_trial = not gained and 2 * self.value <= ceiling
+            self.value, self.pace, self.steady = min(ceiling, 2 * self.value), pace, 0
+        elif self.on_trial:
+            self.value, self.on_trial = self.value if gained else self.value // 2, False
 
 
 class Capacity:

@@ -10,7 +10,7 @@ from jinja2 import ChoiceLoader, DictLoader, FileSystemLoader, StrictUndefined, 
 from jinja2.sandbox import SandboxedEnvironment
 
 from backtrail.errors import InputError
-from backtrail.records.base import digest
+from backtrail.records.base import digest, overlaid
 from backtrail.text.markup import inert
 
 
@@ -42,16 +42,21 @@ class Prompts:
         return Prompt(str(module).strip(), getattr(module, "prefill", ""))
 
     def table(self, name: str) -> dict[str, Any]:
-        try:
-            return tomllib.loads(self._source(f"{name}.toml"))
-        except tomllib.TOMLDecodeError as error:
-            raise InputError(f"prompt file {name}.toml: {error}") from error
+        """A key that an earlier file lacks is taken from a later one."""
+        merged: dict[str, Any] = {}
+        for text in reversed(self._sources(f"{name}.toml")):
+            try:
+                merged = overlaid(merged, tomllib.loads(text))
+            except tomllib.TOMLDecodeError as error:
+                raise InputError(f"prompt file {name}.toml: {error}") from error
+        return merged
 
     def names(self) -> Sequence[str]:
         return [name for name in self._loader.list_templates() if name.endswith((".j2", ".toml"))]
 
     def digest(self) -> str:
-        return digest([(name, self._source(name)) for name in self.names()])
+        return digest([(name, self._sources(name)) for name in self.names()])
 
-    def _source(self, name: str) -> str:
-        return self._loader.get_source(self._environment, name)[0]
+    def _sources(self, name: str) -> list[str]:
+        holding = (loader for loader in self._loader.loaders if name in loader.list_templates())
+        return [loader.get_source(self._environment, name)[0] for loader in holding]

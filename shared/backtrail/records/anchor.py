@@ -13,6 +13,12 @@ class Brief(Record):
 
     topic: str
     themes: tuple[str, ...]
+    given: str = ""
+    """What the task states besides: a case's claims and facts."""
+
+
+OUTCOME = "outcome"
+"""The id of the rubric item that asks for the expert's conclusion."""
 
 
 class RubricItem(Record):
@@ -41,6 +47,8 @@ class Names(Record):
     titles: tuple[str, ...] = ()
     methods: tuple[str, ...] = ()
     authors: tuple[str, ...] = ()
+    results: bool = True
+    """Whether the title of any search result is such a name too. A filing's or a statute's are plain headings."""
 
 
 class Anchor(Record):
@@ -51,3 +59,4 @@ class Anchor(Record):
     """For each theme of the brief, the ids that the expert cited under it."""
     names: Names
     scope: Scope
+    library: str | None = None

@@ -13,12 +13,15 @@ class Reference(Record):
     title: str | None = None
     authors: tuple[str, ...] = ()
     year: int | None = None
+    url: str | None = None
+    article: int | None = None
+    """Of the statute that `title` names."""
 
 
 class Cue(Record):
     """One place where the artifact points at one source."""
 
-    kind: Literal["key", "author_year", "numbered", "listed"]
+    kind: Literal["key", "author_year", "numbered", "listed", "passage", "statute"]
     text: str
     section: int
     """Index into the artifact's sections."""
@@ -29,6 +32,8 @@ class Cue(Record):
 class Section(Record):
     heading: str | None
     text: str
+    theme: str | None = None
+    """How the task names it, where neither its heading nor a model should."""
 
 
 class Artifact(Record):
@@ -44,7 +49,20 @@ class Artifact(Record):
     references: tuple[Reference, ...]
     cues: tuple[Cue, ...]
     documents: tuple[Document, ...] = ()
-    """Material from the same file that the agent can open."""
+    """Material from the same file. If there is any, it is all that the agent can search."""
+    library: str | None = None
+    """In the store, the digest under which `documents` are kept, once for all artifacts that share them."""
+    not_after: str | None = None
+    """For an artifact that has no date: how late its evidence may be."""
+    topic: str | None = None
+    """The task's subject, where the domain gives it and no model need name it."""
+    context_in_task: bool = False
+    outcome: str | None = None
+    """The conclusion that a draft must also reach."""
+
+    @property
+    def horizon(self) -> str | None:
+        return self.date or self.not_after
 
     @property
     def text(self) -> str:
@@ -60,4 +78,4 @@ class BadRecord(Record):
     cause: str
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}: {self.cause}"
+        return f"{self.file}:{self.line}: {self.cause}" if self.line else f"{self.file}: {self.cause}"

@@ -1,6 +1,8 @@
 """The base of every record, and the hash that names things by their content."""
 
 import hashlib
+from collections.abc import Mapping
+from typing import Any
 
 import orjson
 from pydantic import BaseModel, ConfigDict
@@ -19,3 +21,9 @@ def digest(*parts: object) -> str:
 def seed_from(*parts: object) -> int:
     """A seed of 31 bits, which every model server accepts."""
     return int(digest(*parts)[:8], 16) >> 1
+
+
+def overlaid(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    """Tables within them are merged too."""
+    both = {key for key, value in over.items() if isinstance(value, dict) and isinstance(under.get(key), dict)}
+    return {**under, **over, **{key: overlaid(under[key], over[key]) for key in both}}

@@ -12,6 +12,14 @@ Candidates = Annotated[int, Field(ge=1, le=64)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 
 
+class ReadingSettings(Record):
+    columns: dict[Annotated[str, Field(max_length=200)], Annotated[str, Field(max_length=200)]] = {}
+    """For each of our keys, the column that holds it."""
+    anonymize: bool = True
+    part_words: int = Field(1500, ge=200, le=20_000)
+    """A long MD&A or general document is cut at its headings into artifacts of at most this many words."""
+
+
 class ReconstructionSettings(Record):
     max_steps: int = Field(30, ge=8, le=30)
     max_searches: int = Field(6, ge=1, le=1000)
@@ -45,6 +53,7 @@ class Options(Record):
     method: Method = "retrogen"
     candidates: Candidates = 2
     seed: Seed = 0
+    reading: ReadingSettings = ReadingSettings()
     reconstruction: ReconstructionSettings = ReconstructionSettings()
     verification: VerificationSettings = VerificationSettings()
 
@@ -55,5 +64,7 @@ class Plan(Options):
     model_config = ConfigDict(extra="ignore")
 
     domain: str
-    corpus: str
-    """The version of the index."""
+    definition: str | None = None
+    """The TOML of a domain that is not installed."""
+    corpus: str | None
+    """The version of the index. None where each artifact brings its own documents."""

@@ -19,6 +19,7 @@ class Action(StrEnum):
     OPEN = "open"
     EXTRACT = "extract"
     COMPARE = "compare"
+    CALCULATE = "calculate"
     OUTLINE = "outline"
     DRAFT = "draft"
 
@@ -54,6 +55,7 @@ class Style(Record):
     detailed_outline: bool
     reflection: float
     """How often an optional note is written."""
+    calculator: bool = False
 
 
 class Scores(Record):
@@ -99,8 +101,8 @@ class Provenance(Record):
     model: str | None = None
     """The identity of the model that wrote it, once one has."""
     judge: str | None = None
-    corpus: str
-    """The version of the index that the tools read."""
+    corpus: str | None
+    """The version of the index that the tools read, or the digest of the artifact's own documents."""
     style: Style | None = None
     drafting: Literal["whole", "piecewise"] | None = None
     stopped: str | None = None

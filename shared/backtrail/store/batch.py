@@ -7,17 +7,21 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
+from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, Connection, Row, Table, and_, insert, select, update
 
 from backtrail.errors import NotFoundError
 from backtrail.records.anchor import Anchor
 from backtrail.records.artifact import Artifact
+from backtrail.records.base import digest
 from backtrail.records.batch import Prices
+from backtrail.records.document import Document
 from backtrail.records.options import Plan
 from backtrail.records.trajectory import Status, Trajectory
 from backtrail.store.database import Database, insert_new
-from backtrail.store.tables import artifacts, batches, trajectories
+from backtrail.store.tables import artifacts, batches, libraries, trajectories
 
+_DOCUMENTS = TypeAdapter(tuple[Document, ...])
 _COUNTERS = ("first_turn", "unread", "artifacts", "bad_records", *Status)
 
 
@@ -94,6 +98,16 @@ class Batch:
     def artifact(self, connection: Connection, position: int) -> Artifact:
         query = select(artifacts.c.record).where(self.at(artifacts, position))
         return Artifact.model_validate_json(connection.scalars(query).one())
+
+    def add_library(self, connection: Connection, documents: tuple[Document, ...]) -> str:
+        record = _DOCUMENTS.dump_json(documents).decode()
+        row = {"batch_id": self.id, "digest": digest(record)[:16], "record": record}
+        connection.execute(insert_new(connection, libraries), row)
+        return row["digest"]
+
+    def library(self, connection: Connection, library: str) -> tuple[Document, ...]:
+        query = select(libraries.c.record).where(libraries.c.batch_id == self.id, libraries.c.digest == library)
+        return _DOCUMENTS.validate_json(connection.scalars(query).one())
 
     async def anchored_candidate(self, position: int, candidate: int | None) -> tuple[Anchor, Trajectory]:
         query = select(artifacts.c.anchor, trajectories.c.record).where(

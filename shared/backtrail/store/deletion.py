@@ -20,6 +20,7 @@ _PARTS = (
     (tables.inputs, "number"),
     (trajectories, "position"),
     (tables.artifacts, "position"),
+    (tables.libraries, "digest"),
     (tables.bad_records, "position"),
     (batch_calls, "key"),
     (tables.batch_usage, "purpose"),

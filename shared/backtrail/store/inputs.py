@@ -34,9 +34,11 @@ def parts(raws: Iterable[Raw | BadRecord]) -> Iterator[list[Raw | BadRecord]]:
 def store_part(connection: Connection, batch_id: str, first: int, part: Sequence[Raw | BadRecord]) -> None:
     rows: list[dict[str, object]] = []
     for number, raw in enumerate(part, first):
-        place, fault, content = (raw.place, None, raw.content) if isinstance(raw, Raw) else (raw, raw.cause, b"")
-        where = {"batch_id": batch_id, "number": number, "file": place.file, "line": place.line}
-        rows.append(where | {"size": size(raw), "fault": fault, "content": content})
+        stored, fault = (raw, None) if isinstance(raw, Raw) else (Raw(Place(raw.file, raw.line), b""), raw.cause)
+        where = {"batch_id": batch_id, "number": number, "file": stored.place.file, "line": stored.place.line}
+        rows.append(
+            where | {"size": size(raw), "fault": fault, "content": stored.content, "kind": stored.kind, "id": stored.id}
+        )
     connection.execute(insert_new(connection, inputs), rows)
 
 
@@ -48,7 +50,9 @@ def load_part(connection: Connection, batch_id: str, first: int, most: int = PAR
     count = 1 + sum(held < PART_BYTES for held in accumulate(sizes))
     rows = connection.execute(select(inputs).where(*numbers(min(count, most))).order_by(inputs.c.number))
     return [
-        Raw(Place(row.file, row.line), row.content) if row.fault is None else Place(row.file, row.line).bad(row.fault)
+        Raw(Place(row.file, row.line), row.content, row.kind, row.id)
+        if row.fault is None
+        else Place(row.file, row.line).bad(row.fault)
         for row in rows
     ]
 

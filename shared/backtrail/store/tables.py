@@ -49,7 +49,8 @@ batches = Table(
     metadata,
     Column("id", Plain, primary_key=True),
     *_required(String(16), "state", "origin"),
-    *_required(Plain, "domain", "corpus"),
+    Column("domain", Plain, nullable=False),
+    Column("corpus", Plain),
     *_required(Double, "created_at", "updated_at"),
     *_required(Integer, "candidates", "unread", "artifacts", "bad_records", "pending", "kept", "rejected", "failed"),
     Column("first_turn", BigInteger, nullable=False),
@@ -70,7 +71,7 @@ inputs = Table(
     _batch_id(),
     Column("number", Integer, primary_key=True),
     *_required(Integer, "line", "size"),
-    Column("file", Plain, nullable=False),
+    *_required(Plain, "file", "kind", "id"),
     Column("fault", Plain),
     Column("content", LargeBinary, nullable=False),
 )
@@ -81,10 +82,19 @@ artifacts = Table(
     metadata,
     _batch_id(),
     Column("position", Integer, primary_key=True),
-    *_required(Plain, "id", "place"),
+    Column("id", Plain, nullable=False),
     Column("record", Text, nullable=False),
     Column("anchor", Text),
     Index("artifacts_by_id", "id", "batch_id"),
+)
+
+# The documents that artifacts bring with them, once for all parts of one filing.
+libraries = Table(
+    "libraries",
+    metadata,
+    _batch_id(),
+    Column("digest", Plain, primary_key=True),
+    Column("record", Text, nullable=False),
 )
 
 bad_records = Table(

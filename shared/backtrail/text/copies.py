@@ -6,7 +6,7 @@ from itertools import chain
 
 from backtrail.records.document import Document, Scope
 from backtrail.text.overlap import GRAM, Grams, each_gram, grams, runs
-from backtrail.text.words import title_key, words
+from backtrail.text.words import segments, title_key
 
 NEAR_COPY_SHARE = 0.5
 EXCERPT_GRAMS = 25
@@ -18,7 +18,7 @@ class Screen:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
         self._own_title = title_key(scope.own_title or "")
-        secrets = [found for secret in scope.secrets if len(found := words(secret)) >= GRAM]
+        secrets = [found for secret in scope.secrets if len(found := segments(secret)) >= GRAM]
         self._halves = set(map(hash, chain.from_iterable(runs(secret, _HALF) for secret in secrets)))
         # Each word's first use ends a gram that no earlier one equals.
         self._fewest_grams = min((len(set(secret)) - GRAM for secret in secrets), default=0)
@@ -31,6 +31,8 @@ class Screen:
         """Whether the document is the artifact's own paper, a near copy, or an excerpt of one."""
         if document.id == self._scope.own_id or (self._own_title and title_key(document.title) == self._own_title):
             return True
+        if document.id in self._scope.hidden or self._is_marked(document):
+            return True
         if self._is_plainly_other(document):
             return False
         found = grams(document.title, document.text)
@@ -40,7 +42,7 @@ class Screen:
 
     def shared(self, texts: Iterable[str]) -> Grams:
         """The grams of the texts that are the artifact's too."""
-        suspects = [text for text in texts if self._most_shared(_blocks(words(text)))]
+        suspects = [text for text in texts if self._most_shared(_blocks(segments(text)))]
         return frozenset().union(*self._secrets).intersection(each_gram(suspects)) if suspects else frozenset()
 
     def is_near_copy(self, found: Grams) -> bool:
@@ -48,6 +50,11 @@ class Screen:
 
     def holds_excerpt(self, found: Grams) -> bool:
         return any(len(found & secret) >= EXCERPT_GRAMS for secret in self._secrets)
+
+    def _is_marked(self, document: Document) -> bool:
+        marks = self._scope.marks
+        text = title_key(f"{document.id} {document.title} {document.text}") if marks else ""
+        return any(title_key(mark) in text for mark in marks)
 
     def _is_plainly_other(self, document: Document) -> bool:
         blocks, vocabulary = _outline(document.title, document.text)
@@ -72,5 +79,5 @@ def _blocks(tokens: list[str]) -> Iterator[int]:
 @lru_cache(maxsize=4096)
 def _outline(title: str, text: str) -> tuple[list[int], int]:
     """A document's blocks, and how many different words its text has."""
-    tokens = words(text)
-    return [*_blocks(words(title)), *_blocks(tokens)], len(set(tokens))
+    tokens = segments(text)
+    return [*_blocks(segments(title)), *_blocks(tokens)], len(set(tokens))

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from backtrail.records.anchor import Names
+from backtrail.text.chinese import has_han
 from backtrail.text.words import spelled_words, stems, terms, words
 
 _ET_AL = re.compile(r"\b([^\W\d_][\w'’-]{0,40}),? et\.? al\b", re.IGNORECASE)
@@ -67,8 +68,8 @@ class Mentions:
     def _read(self) -> None:
         """Text is read only when it is asked about, which much of it never is."""
         while self._unread:
-            tokens = words(self._unread.pop(0))
-            found = stems(tokens)
+            tokens = words(text := self._unread.pop(0))
+            found = terms(text) if has_han(text) else stems(tokens)
             self._terms += found
             self._vocabulary.update(found)
             self._letters += "".join(tokens) + " "

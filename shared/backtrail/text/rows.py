@@ -1,17 +1,19 @@
 """Reading files of records: JSON Lines or a JSON array, gzipped or not."""
 
+import ast
 import gzip
 import hashlib
 import io
 import re
 import zlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, TypeVar, cast
+from typing import IO, Any, TypeVar, cast
 
 import orjson
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from backtrail.errors import InputError, first_cause
 from backtrail.records.artifact import Artifact, BadRecord
@@ -36,8 +38,30 @@ class Row(BaseModel):
         for key, value in data.items():
             value = _CONTROLS.sub("", value).strip() if isinstance(value, str) else value
             if value is not None and value != "":
-                tidied["_".join(key.lower().replace("-", " ").split())] = value
+                tidied[tidy_key(key)] = value
         return tidied
+
+
+class _AnyRow(Row):
+    model_config = ConfigDict(extra="allow")
+
+
+def tidy_key(key: str) -> str:
+    return "_".join(key.lower().replace("-", " ").split())
+
+
+def _as_list(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    if value.startswith("[") and value.endswith("]"):
+        for parse in (orjson.loads, ast.literal_eval):
+            with suppress(ValueError, SyntaxError, RecursionError, MemoryError, TypeError):
+                return parse(value)
+    return [line for line in value.splitlines() if line.strip()]
+
+
+InCell = BeforeValidator(_as_list)
+"""For a list that a spreadsheet holds in one cell: as JSON, as Python prints it, or an item a line."""
 
 
 RowT = TypeVar("RowT", bound=Row)
@@ -45,7 +69,7 @@ RowT = TypeVar("RowT", bound=Row)
 
 @dataclass(frozen=True)
 class Place:
-    """Where a record stands: its line, or its position in a JSON array."""
+    """Where a record stands: its line, or its position in a JSON array. A whole file has line 0."""
 
     file: str
     line: int
@@ -53,16 +77,30 @@ class Place:
     def bad(self, cause: str) -> BadRecord:
         return BadRecord(file=self.file, line=self.line, cause=cause.encode(errors="replace").decode()[:500])
 
-    def __str__(self) -> str:
-        return f"{self.file}:{self.line}"
-
 
 @dataclass(frozen=True)
 class Raw:
-    """One record's JSON, not yet read."""
+    """One record's JSON or one document's file, not yet read."""
 
     place: Place
     content: bytes
+    kind: str = "record"
+    """Or `pdf`, `docx`, `html`, `xml`, `markdown`, `text` or `latex`; or `artifact`, for one that has been read."""
+    id: str = ""
+    """For a document that has none of its own: its file's name."""
+
+    def fields(self) -> dict[str, Any]:
+        """A record's, under tidied keys. A document has none."""
+        return self.row(_AnyRow).model_dump() if self.kind == "record" else {}
+
+    def renamed(self, columns: Mapping[str, str]) -> "Raw":
+        """`columns` gives, for each of our keys, the user's column that holds it."""
+        if not (columns and (fields := self.fields())):
+            return self
+        moved = {tidy_key(ours): fields.get(tidy_key(theirs)) for ours, theirs in columns.items()}
+        if not any(moved.values()):
+            raise ValueError(f"has no column {min(columns.values())!r}; it has: {', '.join(fields)}")
+        return replace(self, content=orjson.dumps(fields | moved))
 
     def row(self, shape: type[RowT]) -> RowT:
         """Raises `ValueError` with the cause."""
@@ -77,14 +115,14 @@ class Raw:
 Item = tuple[Place, Artifact] | BadRecord
 
 
-def unless_repeated(item: Item, first_seen: dict[str, str]) -> Item:
-    """An artifact whose id is taken becomes a bad record. `first_seen` gains the place of each new id."""
+def unless_repeated(item: Item, taken: set[str]) -> Item:
+    """An artifact whose id is taken becomes a bad record. `taken` gains each new id."""
     if isinstance(item, BadRecord):
         return item
     place, artifact = item
-    if artifact.id in first_seen:
-        return place.bad(f"id {artifact.id!r} is already used at {first_seen[artifact.id]}")
-    first_seen[artifact.id] = str(place)
+    if artifact.id in taken:
+        return place.bad(f"id {artifact.id!r} is already used by an earlier record")
+    taken.add(artifact.id)
     return item
 
 
@@ -93,10 +131,10 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def read_rows(path: Path, shape: type[RowT], name: str | None = None) -> Iterator[tuple[Place, RowT] | BadRecord]:
-    """Every record of the file, or the reason why it could not be read. `name` is what the user calls the file."""
+def read_rows(path: Path, shape: type[RowT]) -> Iterator[tuple[Place, RowT] | BadRecord]:
+    """Every record of the file, or the reason why it could not be read."""
     with open_file(path) as file:
-        for raw in split_records(file, name or str(path)):
+        for raw in split_records(file, str(path), zipped=path.suffix.lower() == ".gz"):
             if isinstance(raw, BadRecord):
                 yield raw
                 continue
@@ -106,9 +144,9 @@ def read_rows(path: Path, shape: type[RowT], name: str | None = None) -> Iterato
                 yield raw.place.bad(str(error))
 
 
-def split_records(file: IO[bytes], name: str) -> Iterator[Raw | BadRecord]:
+def split_records(file: IO[bytes], name: str, zipped: bool = False) -> Iterator[Raw | BadRecord]:
     """In memory that does not grow with the file."""
-    number, zipped = 0, name.lower().endswith(".gz")
+    number = 0
     try:
         with as_text(cast(IO[bytes], gzip.GzipFile(fileobj=file, mode="rb")) if zipped else file) as text:
             whole = _NOT_LINES.match(text.read(4096))

@@ -9,7 +9,8 @@ import re
 # It opens with one class of characters, which lets the engine skip to each of them.
 _END = re.compile(
     r"[.!?。！？\n]"
-    r"""(?:(?<=[.!?])["'”’)]{0,2}(?: ?\[[^\[\]\n]{1,200}\]){0,20}(?=\s|$)|(?<=[。！？])["”）]?|(?<=\n))"""
+    r"""(?:(?<=[.!?])["'”’)]{0,2}(?: ?\[[^\[\]\n]{1,200}\]){0,20}(?=\s|$)"""
+    r"""|(?<=[。！？])["”）]?(?: ?\[[^\[\]\n]{1,200}\]){0,20}|(?<=\n))"""
 )
 _ABBREVIATION = re.compile(
     r"(?:\b(?:al|e\.g|i\.e|vs|cf|resp|approx|w\.r\.t|a\.k\.a|Figs?|Eqs?|Sec|Tab|No|Dr|Prof|Inc|U\.S)"

@@ -1,7 +1,7 @@
 """What can be said of a claim and its source without a model."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 from backtrail.text.names import Mentions, unseen_coinages
@@ -14,11 +14,11 @@ _REPORTING = """
     different earlier employ examine explore find first focus include instead introduce investigate later
     like line literature method new novel offer one paper present previous prior propose provide rather
     recent related report research second share show similar similarly study take two unlike use utilize
-    work
+    work 规定 本案 本院 认为 指出
 """
 _REPORTING_TERMS = frozenset(terms(_REPORTING))
 _CACHED_CHARACTERS = 5000
-_FIGURE = re.compile(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?")
+_FIGURE = re.compile(r"(?<![A-Za-z\d_.])\d+(?:,\d{3})*(?:\.\d+)?|第[零〇一二三四五六七八九十百千]+条")
 _NEGATION = re.compile(
     r"\b(?:no|not(?! only)|never|neither|nor|none|cannot|unable|fails? to|failed to)\b|n['’]t\b",
     re.IGNORECASE,
@@ -57,10 +57,14 @@ def claim_overlap(claim: str, source: str) -> float:
     return coverage(claim_terms(claim), source)
 
 
-def claim_fault(claim: str, source: str) -> str | None:
+def absent_figure(claim: str, source: str) -> str | None:
+    return min(_figures(claim) - _figures(source), default=None)
+
+
+def claim_fault(claim: str, source: str, stray_figure: Callable[[str, str], str | None] = absent_figure) -> str | None:
     """A figure, name or denial in the claim that the source does not hold."""
-    if figures := _figures(claim) - _figures(source):
-        return f"the figure {min(figures)} is not in the source"
+    if figure := stray_figure(claim, source):
+        return f"the figure {figure} is not in the source"
     # A short abbreviation, such as NLP, is as likely a word of the field as a name.
     names = [name for name in unseen_coinages(claim, Mentions(source)) if not _ABBREVIATION.fullmatch(name)]
     if names:

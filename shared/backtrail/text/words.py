@@ -7,7 +7,9 @@ from collections.abc import Iterable
 
 import Stemmer
 
-HAN = "\u3400-\u9fff"
+from backtrail.text import chinese
+from backtrail.text.chinese import HAN
+
 _WORD = re.compile(rf"[{HAN}]|[^\W_{HAN}]+")
 _MARKS = re.compile("[\u0300-\u036f\u00ad\u200b-\u200f\u2060\ufeff]")
 
@@ -21,7 +23,7 @@ _STOP_WORDS = """
     very via was we well were what when where whereas whether which while who whom whose why will with
     within would yet you your
 """
-STOP_WORDS = frozenset(_STOP_WORDS.split())
+STOP_WORDS = frozenset(_STOP_WORDS.split()) | chinese.STOP_WORDS
 
 _ASCII_WORDS = bytes(code if code > 127 or chr(code).isalnum() else 32 for code in range(256))
 _MAX_STEMS = 2**17
@@ -62,9 +64,19 @@ def words(text: str) -> list[str]:
     return spelled_words(text.casefold())
 
 
+def segments(text: str) -> list[str]:
+    """`words`, but with Chinese characters joined into the words that they form."""
+    if not chinese.has_han(text):
+        return words(text)
+    found: list[str] = []
+    for piece in chinese.spaced(text).split():
+        found += [piece] if chinese.has_han(piece[0]) else words(piece)
+    return found
+
+
 def terms(text: str) -> list[str]:
     """Stems of the content words, in order."""
-    return stems(words(text))
+    return stems(segments(text))
 
 
 def stems(found: Iterable[str]) -> list[str]:

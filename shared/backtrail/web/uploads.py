@@ -15,6 +15,7 @@ from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException
 
 from backtrail.errors import InputError
+from backtrail.formats.sources import Entry
 from backtrail.records.base import digest
 from backtrail.records.batch import MAX_FILES
 from backtrail.text.json_stream import JsonStream
@@ -29,15 +30,15 @@ _MAX_FIELD_CHARACTERS = 2**16
 @dataclass(frozen=True)
 class Upload(Generic[FormT]):
     form: FormT
-    files: list[tuple[str, IO[bytes]]]
+    files: list[Entry]
     """Each with the name that its sender gave it, which is never used as a path."""
 
     def digest(self) -> str:
         """Equal for a request that is sent again."""
         parts = []
-        for _, file in self.files:
-            parts.append(hashlib.file_digest(file, "sha256").hexdigest())  # type: ignore[call-overload]
-            file.seek(0)
+        for entry in self.files:
+            with entry.opened() as file:
+                parts.append(hashlib.file_digest(file, "sha256").hexdigest())  # type: ignore[call-overload]
         return digest(self.form.model_dump_json(exclude_unset=True), parts)
 
 
@@ -49,9 +50,10 @@ async def received(request: Request, shape: type[FormT], records: str) -> AsyncI
         async with request.form(max_files=MAX_FILES, max_fields=_MAX_FIELDS) as form:
             parts = form.multi_items()
             fields = {name: _field(value) for name, value in parts if isinstance(value, str) and value}
-            files: list[tuple[str, IO[bytes]]] = [
+            named = [
                 (_printable(part.filename or name), part.file) for name, part in parts if not isinstance(part, str)
             ]
+            files = [Entry(name, file, name) for name, file in named]
             for name, part in parts:
                 if name in shape.model_fields and not isinstance(part, str):
                     raise InputError(f"{name}: must be text; the only files here are those of {records}")
@@ -63,7 +65,7 @@ async def received(request: Request, shape: type[FormT], records: str) -> AsyncI
             async for chunk in request.stream():
                 body.write(chunk)
             fields = await asyncio.to_thread(_split, body, records, lines)
-            yield Upload(_checked(shape, fields), [(records, lines)])
+            yield Upload(_checked(shape, fields), [Entry(records, lines, records, kind="json")])
     else:
         raise HTTPException(415, "send the body as application/json or multipart/form-data")
 

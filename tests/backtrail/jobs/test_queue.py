@@ -11,6 +11,7 @@ from backtrail.jobs.queue import MAX_ATTEMPTS, MAX_LOSSES, Queue
 from backtrail.jobs.worker import Worker
 from backtrail.records.trajectory import Status
 from tests.support.batches import open_batch, status_of
+from tests.support.command import until
 from tests.support.pipeline import blank_trajectory
 
 KEPT = Outcome([blank_trajectory().model_copy(update={"status": Status.KEPT})])
@@ -137,3 +138,19 @@ async def test_cancelling_stops_running_jobs_and_a_retry_goes_on(database):
     control.retry(batch)
     await work(database, keeping)
     assert (status_of(batch).state, status_of(batch).counts.kept) == ("completed", 3)
+
+
+async def test_a_small_batch_is_done_while_a_large_one_holds_every_slot(database):
+    large = open_batch(database, 90)
+
+    async def handler(job):
+        return await asyncio.Event().wait() if job.batch_id == large.id else KEPT
+
+    worker = Worker(Queue(database, 1), [RECONSTRUCTION], handler, lambda: 20)
+    working = asyncio.create_task(worker.work())
+    await asyncio.to_thread(until, lambda: len(worker.running) == 20)
+    small = open_batch(database, 25)
+    await asyncio.to_thread(until, lambda: status_of(small).state == "completed")
+    working.cancel()
+    await asyncio.wait([working])
+    assert status_of(large).counts.pending == 90

@@ -1,6 +1,8 @@
 import asyncio
 from contextlib import AsyncExitStack
+from statistics import median
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -29,15 +31,22 @@ def test_a_dead_workers_part_comes_back():
     assert [ledger.settle("live", Share(20, 99, 0), Window(), at) for at in (5.0, 11.0)] == [0, 20]
 
 
-def test_a_server_that_queues_in_silence_is_not_sent_ever_more():
-    def settled(slots):
-        limit, now = Limit(), 0.0
-        for _ in range(40):
-            now += limit.value / min(limit.value, slots)
-            limit.review(Window(outcomes=limit.value, full=True), 4096, now)
-        return limit.value
+@pytest.mark.parametrize(("slots", "usual"), [(16, 64), (64, 128), (1000, 2048)])
+def test_a_server_that_queues_in_silence_is_not_sent_ever_more(slots, usual):
+    limit, now, values = Limit(), 0.0, []
+    for _ in range(200):
+        now += limit.value / min(limit.value, slots)
+        limit.review(Window(outcomes=limit.value, full=True), 8192, now)
+        values.append(limit.value)
+    assert (median(values), max(values)) == (usual, 2 * usual)
 
-    assert (settled(64), settled(1000)) == (256, 2048)
+
+def test_a_limit_that_stopped_short_when_the_calls_grew_longer_finds_its_way_up():
+    limit, now = Limit(), 0.0
+    for window in range(30):
+        now += (10 if window else 1) * limit.value / min(limit.value, 256)
+        limit.review(Window(outcomes=limit.value, full=True), 8192, now)
+    assert limit.value >= 256
 
 
 def test_an_outage_leaves_the_limit_as_it_was():

@@ -20,19 +20,21 @@ _AUTHOR_YEAR = re.compile(
 )
 
 
-def find_cues(sections: Sequence[Section], references: Sequence[Reference]) -> tuple[Cue, ...]:
-    """Where the text holds no citation at all, its references are taken as the list of what it cites."""
+def find_cues(sections: Sequence[Section], references: Sequence[Reference], own_list: bool = True) -> tuple[Cue, ...]:
+    """Where the text holds no citation at all, a list that is its own, and not a whole paper's, is what it cites."""
     bibliography = _Bibliography(references)
     keyed = [cue for at, part in enumerate(sections) for cue in bibliography.keyed(part.text, at)]
     dated = [cue for at, part in enumerate(sections) for cue in bibliography.dated(part.text, at)]
     # Beside another style of citation, `[1, 2]` is more likely an interval than a citation.
     numbered = [cue for at, part in enumerate(sections) for cue in bibliography.numbered(part.text, at)]
     brackets = sum(len(_NUMBERS.findall(part.text)) for part in sections)
+    # A converter links most of a paper's citations, and leaves the rest as they were typeset.
+    keyed += [cue for cue in dated if keyed and cue.references and not own_list]
     cues = keyed or (numbered if brackets > sum(bool(cue.references) for cue in dated) else dated)
     listed = [
         Cue(kind="listed", text=reference.title, section=0, references=(at,))
         for at, reference in enumerate(references)
-        if reference.title
+        if reference.title and own_list
     ]
     return tuple(dict.fromkeys(cues or listed))
 

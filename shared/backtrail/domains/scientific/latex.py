@@ -9,18 +9,18 @@ from functools import cache
 
 from pylatexenc import latex2text, latexwalker
 
+from backtrail.formats.tex import without_comments
 from backtrail.text.names import is_coined
 from backtrail.text.words import one_line, spelled_words
 
 MAX_NESTING = 40
 
-_ARGUMENT = r"\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+)\}"
-_COMMENT = re.compile(r"(\\.)|^[ \t]*%.*\n?|%.*", re.MULTILINE)
+ARGUMENT = r"\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+)\}"
 _HIDDEN = re.compile(r"\\iffalse\b.*?(?:\\(?:fi|else)\b|\Z)|\\begin\{comment\}.*?(?:\\end\{comment\}|\Z)", re.S)
 _CITE = re.compile(r"\\(?!nocite)[a-zA-Z]{0,10}[cC]ite[a-zA-Z]{0,10}\*?(?:\s*\[[^\]]{0,200}\]){0,2}\s*\{([^{}]*+)\}")
 _FLOAT = re.compile(r"\\begin\{((?:wrap)?(?:table|figure)\*?|algorithm)\}.*?(?:\\end\{\1\}|\Z)", re.S)
 _HEADING = re.compile(
-    r"\\(?:((?:sub){0,2})section|[a-zA-Z]{0,12}(?:paragraph|title|header|heading)[a-z]{0,8})\*?\s*" + _ARGUMENT
+    r"\\(?:((?:sub){0,2})section|[a-zA-Z]{0,12}(?:paragraph|title|header|heading)[a-z]{0,8})\*?\s*" + ARGUMENT
 )
 _LINE_START = r"^(?:[ \t]|\\(?:noindent|par|[a-z]+skip)\b|\\vspace\*?\{[^{}]*+\}){0,9}"
 _RUN_IN_HEADING = re.compile(
@@ -29,7 +29,7 @@ _RUN_IN_HEADING = re.compile(
     re.MULTILINE,
 )
 _SILENT = re.compile(
-    rf"\\(?:nocite|label|vspace|hspace|TODO|todo|footnote|color|textcolor|[cC]?ref|autoref|eqref|href)\*?\s*{_ARGUMENT}"
+    rf"\\(?:nocite|label|vspace|hspace|TODO|todo|footnote|color|textcolor|[cC]?ref|autoref|eqref|href)\*?\s*{ARGUMENT}"
     r"|\\(?:noindent|[a-z]+skip|xspace)\b|(?<=\\begin\{enumerate\*\})\[[^\]]{0,100}\]"
 )
 _ACRONYM = re.compile(r"\\[aA]c[lsf]?(p?)\{([^{}]*+)\}")
@@ -43,6 +43,14 @@ def is_latex(text: str) -> bool:
     return bool(_CITE.search(text) or _HEADING.search(text))
 
 
+def visible(text: str) -> str:
+    return _HIDDEN.sub("", text)
+
+
+def cited_keys(text: str) -> list[str]:
+    return [key.strip() for group in _CITE.findall(text) for key in group.split(",")]
+
+
 def latex_to_text(source: str, context: str = "") -> str:
     """A macro whose name is a word of `context`, such as the paper's title, takes that word's spelling."""
     spellings = {word.lower(): word for word in spelled_words(context) if is_coined(word)}
@@ -54,7 +62,7 @@ def latex_to_text(source: str, context: str = "") -> str:
         return f"\ue000{len(citations) - 1}\ue001"
 
     text = re.sub("[\ue000-\ue002]", "", source)
-    text = _HIDDEN.sub("", _COMMENT.sub(lambda match: match[1] or "", text))
+    text = visible(without_comments(text))
     _check_nesting(text)
     text = _CITE.sub(slot, text)
     # A table's cells are not prose, but what it cites is still evidence.
@@ -70,7 +78,7 @@ def latex_to_text(source: str, context: str = "") -> str:
 
 def latex_phrase(text: str) -> str:
     """A title or name from a .bib file, where `%` and `&` are often left unescaped."""
-    if not re.search(r"[\\{$]", text):
+    if not re.search(r"[\\{$~]", text):
         return one_line(text)
     _check_nesting(text)
     return one_line(_convert(re.sub(r"(?<!\\)([%&])", r"\\\1", text)))

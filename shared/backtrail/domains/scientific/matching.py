@@ -5,10 +5,22 @@ from collections.abc import Sequence
 
 from rapidfuzz.distance import OSA
 
+from backtrail.client.tools import Tools
 from backtrail.records.artifact import Reference
-from backtrail.records.document import Document
+from backtrail.records.document import Document, Scope, address_alias
 from backtrail.text.authors import surname
 from backtrail.text.words import title_key, words
+
+
+async def resolve_cited(references: Sequence[Reference], tools: Tools, scope: Scope) -> list[Document | None]:
+    """By title, or else by address."""
+    close = await tools.lookup([reference.title or "" for reference in references], scope)
+    found = [best_match(r, documents) if r.title else None for r, documents in zip(references, close, strict=True)]
+    addresses = [
+        address_alias(r.url) if r.url and not match else "" for r, match in zip(references, found, strict=True)
+    ]
+    linked = await tools.lookup(addresses, scope) if any(addresses) else [[]] * len(found)
+    return [match or next(iter(documents), None) for match, documents in zip(found, linked, strict=True)]
 
 
 def best_match(reference: Reference, candidates: Sequence[Document]) -> Document | None:

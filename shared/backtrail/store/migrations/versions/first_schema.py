@@ -28,7 +28,8 @@ def upgrade() -> None:
         "id",
         _required(text, "id"),
         _required(short, "state origin"),
-        _required(text, "domain corpus"),
+        _required(text, "domain"),
+        [sa.Column("corpus", text)],
         _required(double, "created_at updated_at"),
         _required(integer, "candidates unread artifacts bad_records pending kept rejected failed"),
         _required(big, "first_turn"),
@@ -41,7 +42,7 @@ def upgrade() -> None:
         "batch_id number",
         _required(text, "batch_id"),
         _required(integer, "number line size"),
-        _required(text, "file"),
+        _required(text, "file kind id"),
         [sa.Column("fault", text)],
         _required(sa.LargeBinary, "content"),
     )
@@ -49,9 +50,10 @@ def upgrade() -> None:
         "artifacts",
         "batch_id position",
         _required(integer, "position"),
-        _required(text, "batch_id id place record"),
+        _required(text, "batch_id id record"),
         [sa.Column("anchor", text)],
     )
+    _table("libraries", "batch_id digest", _required(text, "batch_id digest record"))
     _table("bad_records", "batch_id position", _required(integer, "position"), _required(text, "batch_id record"))
     _table(
         "trajectories",

@@ -1,0 +1,1 @@
+"""Papers, abstracts and filings from public sources."""

@@ -1,0 +1,1 @@
+"""Any document that cites its sources."""

@@ -1,0 +1,1 @@
+"""Chinese court judgments, rebuilt from statutes and earlier cases."""

@@ -1,0 +1,33 @@
+"""Chinese, which has no spaces: words for comparing texts, and pairs of characters for searching them."""
+
+import re
+
+HAN = "\u3400-\u9fff"
+_RUN = re.compile(f"[{HAN}]+")
+_STOP_WORDS = """
+    的 了 在 是 和 与 及 或 或者 以及 等 其 之 于 对 对于 向 从 由 为 以 被 把 将
+    就 也 都 而 并 并且 但 但是 且 则 即 因 因为
+    所以 故 如 如果 这 那 该 此 本 上述 有 所 着 过 中 上 下 内 后 前
+    时 我 我们 你 他 她 它 一个 一 个 应 应当 可以 可 要 已 已经
+    根据 依照 依据 按照 关于 综上 因此 请 来 再 先
+"""
+STOP_WORDS = frozenset(_STOP_WORDS.split())
+
+
+def has_han(text: str) -> bool:
+    return not text.isascii() and bool(_RUN.search(text))
+
+
+def spaced(text: str) -> str:
+    """With a space between words."""
+    # Imported here, since its dictionary takes a moment to load.
+    import rjieba
+
+    return _RUN.sub(lambda run: f" {' '.join(rjieba.cut(run[0]))} ", text)
+
+
+def paired(text: str) -> str:
+    """Each run as its overlapping pairs, which find a word however a segmenter would have cut it."""
+    if text.isascii():
+        return text
+    return _RUN.sub(lambda run: f" {' '.join(run[0][at : at + 2] for at in range(max(1, len(run[0]) - 1)))} ", text)
