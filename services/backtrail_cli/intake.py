@@ -60,7 +60,8 @@ def readable_inputs(
         head.append(item)
         if not isinstance(item, BadRecord):
             return domain, chain(head, items)
-    say_bad_records(head[1:], len(head) - 1)
+    if len({bad.cause for bad in head if isinstance(bad, BadRecord)}) > 1:
+        say_bad_records(head[1:], len(head) - 1)
     raise InputError(f"no readable artifact: {head[0] if head else 'the input is empty'}")
 
 

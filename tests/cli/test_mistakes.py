@@ -18,7 +18,7 @@ def assert_refused(done, server, *fragments):
         ([], {"artifacts": "absent.jsonl"}, "absent.jsonl: no such file"),
         ([], {"corpus": "absent.jsonl"}, "absent.jsonl: no such file"),
         ([], {"artifacts": CORPUS}, "corpus.jsonl:1: related_work"),
-        (["--domain", "poetry"], {}, "choose from: scientific"),
+        (["--domain", "poetry"], {}, "choose from: financial, general, legal, scientific"),
         (["--model", "absent"], {}, "it serves: scripted"),
         (["--base-url", "localhost:8000"], {}, "http://HOST:PORT/v1"),
         (["--method", "backward"], {}, "method"),

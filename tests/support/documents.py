@@ -11,8 +11,8 @@ from fpdf import FPDF
 
 RELATED = (
     "Early schedulers packed jobs by their declared run times (Alpha and Beta, 2015), which users overestimate by a"
-    " wide margin. Later systems learn the run times from each user's history instead (Gamma et al., 2019). Neither line of"
-    " work considers jobs that can change their own size while they run."
+    " wide margin. Later systems learn the run times from each user's history instead (Gamma et al., 2019)."
+    " Neither line of work considers jobs that can change their own size while they run."
 )
 REFERENCES = (
     "Alpha, A., & Beta, B. (2015). Packing jobs by declared run time. Journal of Examples, 3(1), 1-9.",

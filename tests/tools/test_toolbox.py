@@ -3,7 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from backtrail.errors import InputError, ToolError
+from backtrail.formats.sources import entries_of
 from backtrail.records.document import Scope
+from backtrail.records.options import ReadingSettings
 from backtrail_tools.index import Index
 from tests.support.pipeline import toolbox, write_jsonl
 
@@ -83,10 +85,14 @@ async def test_extract_reaches_past_the_part_that_open_shows(tmp_path):
 
 def test_an_index_is_named_by_its_content_and_reports_what_it_skipped(tmp_path):
     corpus = write_jsonl(tmp_path / "c.jsonl", [row("a"), row("a"), {"title": "No id"}, row("[b]")])
-    first = Index.of(corpus, tmp_path)
+
+    def index_of(path):
+        return Index.of(entries_of([path]), tmp_path, ReadingSettings())
+
+    first = index_of(corpus)
     assert [bad.line for bad in first.manifest.bad_records] == [2, 3, 4]
-    assert Index.of(corpus, tmp_path).version == first.version
-    assert Index.of(write_jsonl(corpus, [row("c")]), tmp_path).version != first.version
-    assert Index(tmp_path / first.version).with_id("a")
+    assert index_of(corpus).version == first.version
+    assert index_of(write_jsonl(corpus, [row("c")])).version != first.version
+    assert Index.at(tmp_path / first.version).with_id("a")
     with pytest.raises(InputError, match="no document in the corpus"):
-        Index.of(write_jsonl(corpus, [{"name": "x"}]), tmp_path)
+        index_of(write_jsonl(corpus, [{"name": "x"}]))

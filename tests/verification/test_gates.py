@@ -50,6 +50,7 @@ DAMAGE = [
     ("unopened_citation", lambda t: with_sentence(t, "Attention helps (Vaswani, 2017).")),
     ("false_quote", lambda t: with_sentence(t, "They call it “the best retriever ever built” [{id}].")),
     ("later_evidence", lambda t: with_first_steps(t, finding(changed(STRANGER, date="2023-06")))),
+    ("false_calculation", lambda t: with_first_steps(t, observations.calculated("4817 - 3921"))),
     ("broken_draft", lambda t: changed(t, draft="## Only a heading")),
     ("broken_draft", lambda t: with_sentence(t, "Finally, the authors of [{id}] show that")),
     ("broken_draft", lambda t: with_sentence(t, "This is good and it is also very fast. " * 5)),

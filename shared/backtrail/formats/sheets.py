@@ -33,7 +33,7 @@ def csv_records(content: bytes, name: str) -> Iterator[Raw | BadRecord]:
         """Prose is full of commas, so the separator is the one under which the rows are as wide as their header."""
         rows = [row for _, row in islice(_csv_rows(text[: 2**20], separator), 2 * _HEADER_WITHIN) if any(row)]
         headers = [(len(row), rows[at + 1 :]) for at, row in enumerate(rows[:_HEADER_WITHIN]) if _names_in(row) > 1]
-        shares = ((sum(len(row) == width for row in rest) / (len(rest) + 1), width) for width, rest in headers)
+        shares = (((1 + sum(len(row) == width for row in rest)) / len(rows), width) for width, rest in headers)
         return max(shares, default=(0.0, 0))
 
     separator = declared[1] if declared else max("\t,;|", key=fit)
