@@ -11,14 +11,17 @@ import gzip
 import json
 import random
 import sys
+from itertools import islice
 from pathlib import Path
 
+from backtrail.formats.sources import entries_of
 from backtrail.llm.prompts import Prompt
 from backtrail.llm.replicas import connect
 from backtrail.llm.request import Request
 from backtrail.llm.server import Endpoint
 from backtrail.llm.transport import Transport
 from backtrail.scoring.answers import exact_match
+from backtrail_tools.building import Recipe, index_of
 from backtrail_tools.index import Index
 from tests.support.pipeline import write_jsonl
 
@@ -70,7 +73,7 @@ async def build_group(item: dict, size: int, model: Transport, index: Index) -> 
         return None
     rollouts, labels = [], []
     for query, answer in zip(queries, answers, strict=True):
-        hits = [hit for hit, _ in zip(index.ranked(query, "content", None, 5), range(5), strict=False)]
+        hits = [index.load(match) for match in islice(index.ranked(query, None, 5), 5)]
         before = f"<search> {query} </search>"
         found = "\n".join(f'Doc {rank}(Title: "{hit.title}") {hit.text}' for rank, hit in enumerate(hits, 1))
         observation = f"\n\n<information>{found}</information>\n\n"
@@ -81,7 +84,8 @@ async def build_group(item: dict, size: int, model: Transport, index: Index) -> 
 
 
 async def main(folder: Path, url: str, out: Path) -> None:
-    index, items = Index.of(folder / "passages.jsonl.gz", out / "indexes"), iter(questions(folder))
+    index = index_of(entries_of([folder / "passages.jsonl.gz"]), out / "indexes", Recipe())
+    items = iter(questions(folder))
     async with connect(Endpoint(url)) as server:
         model = Transport(server)
         for split, (count, size) in SPLITS.items():

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from backtrail_cli import batch_commands, fetch_commands, service_commands, teacher_commands
+from backtrail_cli import batch_commands, corpus_commands, fetch_commands, service_commands, teacher_commands
 from backtrail_cli.arguments import (
     AsJson,
     BaseUrl,
@@ -33,6 +33,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
+app.add_typer(corpus_commands.app)
 app.add_typer(batch_commands.app)
 app.add_typer(service_commands.app)
 app.add_typer(fetch_commands.app, name="fetch")
@@ -40,7 +41,8 @@ app.add_typer(teacher_commands.app, name="teacher")
 
 _EXTRAS = {
     "local": {"torch", "transformers", "llguidance", "accelerate", "numpy", "huggingface_hub"},
-    "server": {"fastapi", "fastapi_offline", "starlette", "uvicorn"},
+    "server": {"fastapi", "fastapi_offline", "mcp", "starlette", "uvicorn"},
+    "dense": {"faiss", "psutil", "sentence_transformers"},
     "cluster": {"celery", "psycopg", "redis"},
 }
 
@@ -121,21 +123,6 @@ def inspect(
         inspect_inputs(load_settings(config, columns), inputs, domain, corpus or [], limit, as_json)
     )
     raise typer.Exit(1 if bad_records else 0)
-
-
-@app.command()
-def index(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files, folders or archives.")],
-    name: Annotated[str, typer.Option(help="What `--corpus` and requests will call it.")],
-    columns: Columns = None,
-    config: ConfigFile = None,
-) -> None:
-    """Index a corpus under a name."""
-    from backtrail_cli.settings import load_settings
-    from backtrail_cli.wiring import open_index
-
-    built = open_index(load_settings(config, columns), paths, name)
-    print(f"{name}: {built.manifest.documents:,} documents, version {built.version}")
 
 
 @app.command()

@@ -1,9 +1,9 @@
-"""Progress of a run: a bar on a terminal, and a line now and then in a log."""
+"""Progress of a run or an index: a bar on a terminal, and a line now and then in a log."""
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from datetime import timedelta
 from functools import partial
 
@@ -22,6 +22,32 @@ _LOG_SECONDS = 15
 _CALLS_FOR_A_TRAJECTORY = 30
 
 
+def _bar() -> Progress:
+    console = Console(stderr=True)
+    columns = (SpinnerColumn(), BarColumn(bar_width=12), TextColumn("{task.description}", markup=False))
+    return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+
+
+@contextmanager
+def showing_indexing() -> Iterator[Callable[[str, int, float], None]]:
+    began: dict[str, float] = {}
+    logged = time.monotonic()
+    with _bar() as bar:
+        task = bar.add_task("indexing", total=1.0)
+
+        def show(stage: str, count: int, share: float) -> None:
+            nonlocal logged
+            now = time.monotonic()
+            left = (now - began.setdefault(stage, now)) * (1 - share) / share if 0 < share < 1 else None
+            line = f"{stage}: {count:,}" + (f", {share:.0%} | {timedelta(seconds=round(left))} left" if left else "")
+            bar.update(task, completed=min(share, 0.999), description=line)
+            if bar.disable and now - logged >= _LOG_SECONDS:
+                logged = now
+                say(line)
+
+        yield show
+
+
 @asynccontextmanager
 async def showing_progress(batch: Batch, transport: Transport) -> AsyncIterator[None]:
     watcher = asyncio.create_task(_watch(batch, transport))
@@ -34,10 +60,8 @@ async def showing_progress(batch: Batch, transport: Transport) -> AsyncIterator[
 
 
 async def _watch(batch: Batch, transport: Transport) -> None:
-    console = Console(stderr=True)
-    columns = (SpinnerColumn(), BarColumn(bar_width=12), TextColumn("{task.description}", markup=False))
     started, first, logged = time.monotonic(), None, time.monotonic() - _LOG_SECONDS
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+    with _bar() as bar:
         task = bar.add_task("", total=1.0)
         while True:
             counts, done = await batch.database.read(partial(_standing, batch=batch))
@@ -53,7 +77,7 @@ async def _watch(batch: Batch, transport: Transport) -> None:
                 f" | tokens {spent.prompt_tokens / 1000:,.0f}k in, {spent.completion_tokens / 1000:,.0f}k out"
             )
             bar.update(task, completed=done, description=line)
-            if not console.is_terminal and time.monotonic() - logged >= _LOG_SECONDS:
+            if bar.disable and time.monotonic() - logged >= _LOG_SECONDS:
                 logged = time.monotonic()
                 say(line)
             await asyncio.sleep(1)

@@ -24,7 +24,8 @@ from backtrail_inference.routes import fronting_service, small_service
 from backtrail_teacher.routes import teacher_service
 from backtrail_tools.catalogue import Catalogue
 from backtrail_tools.corpora import corpora_service
-from backtrail_tools.routes import tools_service
+from backtrail_tools.retrieve import retrieve_service
+from backtrail_tools.routes import mcp_service, tools_service
 
 PORTS = {None: 8400, "gateway": 8400, "teacher": 8400, "tools": 8401, "inference": 8402}
 WORKER_QUEUES = (RECONSTRUCTION, VERIFICATION)
@@ -39,12 +40,6 @@ class _Process:
     services: list[Service] = field(default_factory=list)
     vital: list[Awaitable[object]] = field(default_factory=list)
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
-
-    def catalogue(self, corpus: Path | None) -> Catalogue:
-        """A name stays a name, so that the default follows it to a new version."""
-        if corpus is None or (not corpus.exists() and wiring.open_catalogue(self.settings).has(str(corpus))):
-            return wiring.open_catalogue(self.settings, str(corpus) if corpus else None)
-        return wiring.open_catalogue(self.settings, wiring.open_index(self.settings, [corpus]).version)
 
     async def add_gateway(self, catalogue: Catalogue) -> None:
         database = self.parts.database
@@ -61,8 +56,16 @@ class _Process:
         gateway = await self.stack.enter_async_context(gateway_service(submissions, self.parts.bell, self.stopping))
         self.services += [
             gateway,
-            corpora_service(catalogue, self.parts.aside(), wiring.corpus_reading(settings), user_of),
+            corpora_service(catalogue, self.parts.aside(), wiring.corpus_recipe(settings), user_of),
         ]
+
+    async def add_tools(self, catalogue: Catalogue, eager: bool) -> None:
+        """If it is `eager`, it is healthy only once the default corpus can be searched."""
+        if eager:
+            await asyncio.to_thread(catalogue.named(None).ranking.load)
+        mcp = await self.stack.enter_async_context(mcp_service(catalogue))
+        # Routes are tried in order, and this one is the busiest.
+        self.services = [retrieve_service(catalogue), tools_service(catalogue), *self.services, mcp]
 
     async def add_teacher(self, settings: Settings, eager: bool) -> None:
         """Unless it is `eager`, it spends nothing on calibration until a request needs the model."""
@@ -120,11 +123,11 @@ async def serve(
         async with AsyncExitStack() as stack:
             process = _Process(settings, parts, stack)
             if service in (None, "gateway", "tools"):
-                catalogue = process.catalogue(corpus)
+                catalogue = wiring.catalogue_with_default(settings, corpus)
                 if service != "tools":
                     await process.add_gateway(catalogue)
                 if service != "gateway":
-                    process.services.append(tools_service(catalogue))
+                    await process.add_tools(catalogue, eager=corpus is not None)
             if service in (None, "teacher"):
                 await process.add_teacher(teacher_settings, eager=service == "teacher")
             if service is None:

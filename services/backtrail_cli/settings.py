@@ -27,6 +27,7 @@ from backtrail.records.options import (
     Seed,
     VerificationSettings,
 )
+from backtrail.records.tools import SearchSettings
 from backtrail.records.trajectory import Method
 from backtrail.scoring.advantages import LAMBDA
 
@@ -91,6 +92,7 @@ class Settings(BaseSettings):
     reading: ReadingSettings = ReadingSettings()
     reconstruction: ReconstructionSettings = ReconstructionSettings()
     verification: VerificationSettings = VerificationSettings()
+    search: SearchSettings = SearchSettings()
     fetch: FetchSettings = FetchSettings()
 
     def options(self) -> Options:

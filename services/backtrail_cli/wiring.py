@@ -18,11 +18,12 @@ from backtrail.llm.replicas import connect
 from backtrail.llm.request import Backend
 from backtrail.llm.server import Endpoint
 from backtrail.llm.transport import Transport
-from backtrail.records.options import ReadingSettings
 from backtrail.store.database import Database
+from backtrail_cli.progress import showing_indexing
 from backtrail_cli.settings import Settings, secret
-from backtrail_cli.terminal import say_bad_records
+from backtrail_cli.terminal import say, say_bad_records
 from backtrail_reconstruction.jobs import PROMPTS as RECONSTRUCTION_PROMPTS
+from backtrail_tools.building import Recipe
 from backtrail_tools.catalogue import Catalogue
 from backtrail_tools.index import Index
 from backtrail_verification.jobs import PROMPTS as VERIFICATION_PROMPTS
@@ -115,20 +116,32 @@ def open_catalogue(settings: Settings, default: str | None = None) -> Catalogue:
     return Catalogue(_home(settings) / "indexes", default)
 
 
+def catalogue_with_default(settings: Settings, corpus: Path | None) -> Catalogue:
+    """A name stays a name, so that the default follows it to a new version."""
+    if corpus is None or (not corpus.exists() and open_catalogue(settings).has(str(corpus))):
+        return open_catalogue(settings, str(corpus) if corpus else None)
+    return open_catalogue(settings, open_index(settings, [corpus]).version)
+
+
 def open_index(settings: Settings, corpus: Sequence[Path], name: str | None = None) -> Index:
     """`corpus` is files, or the name of an index. With `name`, the files' index is given that name."""
     catalogue = open_catalogue(settings)
-    if name is None:
-        index = catalogue.named_or_files(corpus, corpus_reading(settings))
-    else:
-        index = catalogue.build(corpus, name, settings.reading)
+    with showing_indexing() as progress:
+        if name is None:
+            index = catalogue.named_or_files(corpus, corpus_recipe(settings), progress)
+        else:
+            index = catalogue.build(corpus, name, Recipe(reading=settings.reading, search=settings.search), progress)
     say_bad_records(index.manifest.bad_records, index.manifest.skipped)
+    if count := index.manifest.uncitable:
+        say(
+            f"{count:,} ids hold a square bracket or a tag. They can be searched, but an agent cannot cite or see them."
+        )
     return index
 
 
-def corpus_reading(settings: Settings) -> ReadingSettings:
+def corpus_recipe(settings: Settings) -> Recipe:
     """Beside artifacts, the columns that are named are theirs."""
-    return settings.reading.model_copy(update={"columns": {}})
+    return Recipe(reading=settings.reading.model_copy(update={"columns": {}}), search=settings.search)
 
 
 def registered_domains(settings: Settings) -> list[Domain]:

@@ -146,7 +146,8 @@ class Episode:
         for count, document_id in enumerate(chosen):
             if self._budget.left(Action.OPEN) <= 0:
                 return count
-            document = await self._tools.open(document_id, self._scope, self._budget.open_characters)
+            start = self._transcript.shown[document_id].start or 0
+            document = await self._tools.open(document_id, self._scope, self._budget.open_characters, start)
             if not self._take(observations.opened(document), self._aside(self._voice.open, theme)):
                 return count
             if not (self._guide.vouches_for(document_id) or self._is_on_theme(document, theme)):

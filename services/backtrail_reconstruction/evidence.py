@@ -21,7 +21,7 @@ class Recovery:
 
 
 async def recover(artifact: Artifact, domain: Domain, tools: Tools) -> Recovery:
-    scope = domain.scope(artifact)
+    scope = domain.scope(artifact).model_copy(update={"citable": True})
     citing: defaultdict[int, set[int]] = defaultdict(set)
     for cue in artifact.cues:
         for reference in cue.references:

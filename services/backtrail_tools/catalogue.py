@@ -9,7 +9,8 @@ from pathlib import Path
 
 from backtrail.errors import InputError, NotFoundError
 from backtrail.formats.sources import entries_of
-from backtrail.records.options import ReadingSettings
+from backtrail.records.tools import ToolRequest
+from backtrail_tools.building import Progress, Recipe, index_of
 from backtrail_tools.index import Index
 from backtrail_tools.toolbox import Toolbox
 
@@ -25,14 +26,14 @@ class Catalogue:
         self.folder = folder
         self._default = default
         self._names = folder / "names"
-        self._open = lru_cache(maxsize=64)(lambda version: Toolbox(Index.at(folder / version)))
+        self._open = lru_cache(maxsize=16)(lambda version: Toolbox(Index.at(folder / version)))
 
-    def build(self, corpus: Sequence[Path], name: str, settings: ReadingSettings) -> Index:
+    def build(self, corpus: Sequence[Path], name: str, recipe: Recipe, progress: Progress | None = None) -> Index:
         if not re.fullmatch(NAME, name):
             raise InputError(
                 f"{name!r} cannot name a corpus: use up to 64 letters, digits, dots, dashes or underscores"
             )
-        index = Index.of(entries_of(corpus), self.folder, settings)
+        index = index_of(entries_of(corpus), self.folder, recipe, progress)
         self.point(name, index.version)
         return index
 
@@ -67,10 +68,13 @@ class Catalogue:
     def named(self, name: str | None) -> Toolbox:
         return self.tools(self.version(name))
 
-    def named_or_files(self, corpus: Sequence[Path], settings: ReadingSettings) -> Index:
+    def chosen(self, request: ToolRequest) -> Toolbox:
+        return self.tools(request.version) if request.version else self.named(request.corpus)
+
+    def named_or_files(self, corpus: Sequence[Path], recipe: Recipe, progress: Progress | None = None) -> Index:
         if len(corpus) == 1 and not corpus[0].exists() and self.has(str(corpus[0])):
             return self.named(str(corpus[0])).index
-        return Index.of(entries_of(corpus), self.folder, settings)
+        return index_of(entries_of(corpus), self.folder, recipe, progress)
 
     def is_last_name(self, name: str) -> bool:
         version = self.version(name)

@@ -15,12 +15,11 @@ from backtrail.formats.sources import Entry
 from backtrail.jobs.aside import Aside
 from backtrail.records.base import Record
 from backtrail.records.batch import MAX_UPLOAD_BYTES, Corpus, Page
-from backtrail.records.options import ReadingSettings
 from backtrail.web.app import Service
 from backtrail.web.paging import Cursor, Limit, cursor_after, key_of
 from backtrail.web.uploads import received, upload_schema
+from backtrail_tools.building import Recipe, index_of
 from backtrail_tools.catalogue import NAME, Catalogue
-from backtrail_tools.index import Index, version_of
 
 _KEY = TypeAdapter(str)
 _EXAMPLE = {
@@ -57,7 +56,7 @@ class CorpusForm(Record):
 
 
 def corpora_service(
-    catalogue: Catalogue, aside: Aside, settings: ReadingSettings, user_of: Callable[[str], Awaitable[str | None]]
+    catalogue: Catalogue, aside: Aside, recipe: Recipe, user_of: Callable[[str], Awaitable[str | None]]
 ) -> Service:
     """`user_of` gives the id of a batch that rests on a version, if one does."""
     routes, changing = APIRouter(prefix="/v1/corpora", tags=["corpora"]), asyncio.Lock()
@@ -72,11 +71,11 @@ def corpora_service(
         async with received(request, CorpusForm, "documents") as upload:
             with TemporaryDirectory() as folder:
                 files = await asyncio.to_thread(_saved, upload.files, Path(folder))
-                version = await asyncio.to_thread(version_of, files, settings)
+                version = recipe.version(await asyncio.to_thread(recipe.content, files))
                 refuse_if_taken(upload.form, version)
                 async with changing:
                     if not (catalogue.folder / version).is_dir():
-                        await aside.run(_build, files, catalogue.folder, settings)
+                        await aside.run(_build, files, catalogue.folder, recipe)
                     refuse_if_taken(upload.form, version)
                     catalogue.point(upload.form.name, version)
         return await get_corpus(upload.form.name)
@@ -93,7 +92,7 @@ def corpora_service(
         if not catalogue.has(name):
             raise NotFoundError(f"no corpus is named {name[:64]!r}")
         index = catalogue.named(name).index
-        return Corpus(name=name, version=index.version, **index.manifest.model_dump(exclude={"format"}))
+        return index.manifest.as_corpus(name, index.version)
 
     @routes.delete("/{name}", status_code=204)
     async def delete_corpus(name: str) -> None:
@@ -115,5 +114,5 @@ def _saved(uploaded: Sequence[Entry], folder: Path) -> list[list[Entry]]:
     return [[replace(entry, content=folder / str(number)) for number, entry in enumerate(uploaded)]]
 
 
-def _build(corpus: list[list[Entry]], folder: Path, settings: ReadingSettings) -> None:
-    Index.of(corpus, folder, settings)
+def _build(corpus: list[list[Entry]], folder: Path, recipe: Recipe) -> None:
+    index_of(corpus, folder, recipe)

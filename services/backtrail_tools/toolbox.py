@@ -1,19 +1,21 @@
-"""The agent's tools over one index. Every document passes the scope before anything is cut to a top k."""
+"""The agent's tools over one index."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import islice
 
 from backtrail.errors import ToolError
 from backtrail.records.dates import is_later
 from backtrail.records.document import ALIAS_MARK, Document, Scope
+from backtrail.text.citations import is_citable
 from backtrail.text.copies import Screen
 from backtrail.text.sentences import sentences
 from backtrail.text.support import best_sentences
 from backtrail.text.tables import best_passage, is_table
 from backtrail.text.words import clip, terms, title_key, words
 from backtrail_tools.index import Index
+from backtrail_tools.ranking import Hit, Ranking, Way
 
 MIN_PASSAGE_WORDS = 8
 SNIPPET_CHARACTERS = 160
@@ -27,21 +29,31 @@ class Toolbox:
     def __init__(self, index: Index) -> None:
         self.version = index.version
         self.index = index
+        self.ranking = Ranking(index)
         self._screen = lru_cache(maxsize=512)(Screen)
 
     async def search(self, queries: Sequence[str], scope: Scope, top_k: int) -> list[list[Document]]:
-        return await asyncio.to_thread(self._search, queries, scope, top_k)
+        found = await self.ranking.hits(queries, Way(top_k, scope.not_after, self.visibility(scope), one_each=True))
+        return await asyncio.to_thread(lambda: list(map(_snippets, queries, found)))
 
-    async def open(self, document_id: str, scope: Scope, characters: int) -> Document:
-        document = await asyncio.to_thread(self._fetch, document_id, scope)
-        text = document.text
-        if len(text) > characters:
-            whole = text[:characters].rstrip().removesuffix(sentences(text[:characters] + "…")[-1][:-1]).rstrip()
-            text = f"{whole} …" if len(whole) > characters / 2 else clip(text, characters)
-        return document.model_copy(update={"text": text})
+    async def open(self, document_id: str, scope: Scope, characters: int, start: int = 0) -> Document:
+        document = await asyncio.to_thread(self._fetch, document_id, scope, start)
+        text = document.text[start : start + characters + 1]
+        if len(text) <= characters:
+            return _shown(document, text, start=start or None)
+        whole = text[:characters].rstrip().removesuffix(sentences(text[:characters] + "…")[-1][:-1]).rstrip()
+        text = f"{whole} …" if len(whole) > characters / 2 else clip(text, characters)
+        return _shown(document, text, start=start or None, end=start + len(text[:-1].rstrip()))
 
-    async def extract(self, document_id: str, query: str, scope: Scope) -> Document:
-        return await asyncio.to_thread(lambda: _extracted(self._fetch(document_id, scope), terms(query)))
+    async def extract(
+        self, document_id: str, query: str, scope: Scope, start: int = 0, end: int | None = None
+    ) -> Document:
+        def extracted() -> Document:
+            document = self._fetch(document_id, scope, start)
+            text = best_passage(terms(query), document.text[start:end], EXTRACT_SENTENCES)
+            return _shown(document, text if is_table(text) else clip(text, EXTRACT_CHARACTERS))
+
+        return await asyncio.to_thread(extracted)
 
     async def lookup(self, titles: Sequence[str], scope: Scope) -> list[list[Document]]:
         return await asyncio.to_thread(lambda: [self._lookup(title, scope) if title else [] for title in titles])
@@ -61,45 +73,49 @@ class Toolbox:
                 return True
         return False
 
-    def _search(self, queries: Sequence[str], scope: Scope, top_k: int) -> list[list[Document]]:
-        """Queries that come together find many of the same documents, and each is screened once."""
+    def visibility(self, scope: Scope) -> Callable[[Document], bool]:
+        """For one request. A passage is hidden with its whole document, and each document is screened once."""
         visible: dict[str, bool] = {}
+        screens: list[Screen] = []
 
-        def shows(document: Document) -> bool:
-            if document.id not in visible:
-                visible[document.id] = self._shows(document, scope)
-            return visible[document.id]
+        def shows(found: Document) -> bool:
+            if found.id not in visible:
+                # It is made at the first hit, off the event loop.
+                screens.extend(() if screens else [self._screen(scope)])
+                reads = found.end is not None and (scope.secrets or scope.marks)
+                whole = (reads and self.index.with_id(found.id)) or found
+                visible[found.id] = found.is_current(scope.not_after) and not _hides(whole, scope, screens[0])
+            return visible[found.id]
 
-        results = []
-        for query in queries:
-            ranked, wanted = self.index.ranked(query, "content", scope.not_after, top_k + 2), terms(query)
-            results.append([_snippet(hit, wanted) for hit in islice(filter(shows, ranked), top_k)])
-        return results
+        return shows
 
-    def _fetch(self, document_id: str, scope: Scope) -> Document:
+    def _fetch(self, document_id: str, scope: Scope, start: int) -> Document:
         document = self.index.with_id(document_id)
-        if document is None or not self._shows(document, scope):
+        if document is None or not self.visibility(scope)(document):
             raise ToolError(f"no document {document_id!r} in the corpus")
+        if start > len(document.text):
+            raise ToolError(f"{document_id!r} ends at {len(document.text)}, before {start}")
         return document
 
     def _lookup(self, title: str, scope: Scope) -> list[Document]:
         found = self.index.with_title(title)
         if not found and not title.startswith(ALIAS_MARK):
-            found = list(islice(self.index.ranked(title, "title", None, 3), 3))
+            found = [self.index.load(match) for match in islice(self.index.ranked(title, None, 3, "title"), 3)]
         # These may be the artifact's own sources, which it is free to quote.
         screen = self._screen(scope)
-        return [d for d in found if not is_later(d.date, scope.not_after) and not screen.hides(d, cited=True)]
-
-    def _shows(self, document: Document, scope: Scope) -> bool:
-        return document.is_current(scope.not_after) and not self._screen(scope).hides(document)
+        allowed = (d for d in found if not is_later(d.date, scope.not_after) and not _hides(d, scope, screen, True))
+        return [_shown(document, document.text) for document in allowed]
 
 
-def _snippet(document: Document, wanted: list[str]) -> Document:
-    return document.model_copy(
-        update={"text": clip("".join(best_sentences(wanted, document.text, 1)), SNIPPET_CHARACTERS)}
-    )
+def _hides(document: Document, scope: Scope, screen: Screen, cited: bool = False) -> bool:
+    return (scope.citable and not is_citable(document.id)) or screen.hides(document, cited)
 
 
-def _extracted(document: Document, wanted: list[str]) -> Document:
-    text = best_passage(wanted, document.text, EXTRACT_SENTENCES)
-    return document.model_copy(update={"text": text if is_table(text) else clip(text, EXTRACT_CHARACTERS)})
+def _snippets(query: str, hits: Sequence[Hit]) -> list[Document]:
+    wanted = terms(query)
+    texts = ("".join(best_sentences(wanted, hit.passage.text, 1)) or hit.passage.text for hit in hits)
+    return [_shown(hit.passage, clip(text, SNIPPET_CHARACTERS)) for hit, text in zip(hits, texts, strict=True)]
+
+
+def _shown(document: Document, text: str, **span: int | None) -> Document:
+    return document.model_copy(update={"text": text, "contents": None, **span})

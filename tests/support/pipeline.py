@@ -16,7 +16,7 @@ from backtrail_reconstruction.anchor import induce_anchor
 from backtrail_reconstruction.candidate import Reconstructor
 from backtrail_reconstruction.evidence import recover
 from backtrail_reconstruction.wording import Wording
-from backtrail_tools.index import Index
+from backtrail_tools.building import Recipe, index_of
 from backtrail_tools.toolbox import Toolbox
 from backtrail_verification import jobs as verification
 from backtrail_verification.verdict import verify
@@ -47,9 +47,7 @@ def example_artifacts():
 
 
 def toolbox(folder, rows):
-    return Toolbox(
-        Index.of(entries_of([write_jsonl(folder / "corpus.jsonl", rows)]), folder / "indexes", ReadingSettings())
-    )
+    return Toolbox(index_of(entries_of([write_jsonl(folder / "corpus.jsonl", rows)]), folder / "indexes", Recipe()))
 
 
 class MemoryJournal:

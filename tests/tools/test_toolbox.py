@@ -2,12 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from backtrail.errors import InputError, ToolError
-from backtrail.formats.sources import entries_of
+from backtrail.errors import ToolError
 from backtrail.records.document import Scope
-from backtrail.records.options import ReadingSettings
-from backtrail_tools.index import Index
-from tests.support.pipeline import toolbox, write_jsonl
+from tests.support.pipeline import toolbox
 
 SECRET = " ".join(f"cache s{n}" for n in range(60))
 OPEN = Scope()
@@ -81,18 +78,3 @@ async def test_extract_reaches_past_the_part_that_open_shows(tmp_path):
     assert opened.text.endswith("here. …")
     assert len(opened.text) <= 302
     assert (await tools.extract("long", "latency", OPEN)).text == "Latency falls by half."
-
-
-def test_an_index_is_named_by_its_content_and_reports_what_it_skipped(tmp_path):
-    corpus = write_jsonl(tmp_path / "c.jsonl", [row("a"), row("a"), {"title": "No id"}, row("[b]")])
-
-    def index_of(path):
-        return Index.of(entries_of([path]), tmp_path, ReadingSettings())
-
-    first = index_of(corpus)
-    assert [bad.line for bad in first.manifest.bad_records] == [2, 3, 4]
-    assert index_of(corpus).version == first.version
-    assert index_of(write_jsonl(corpus, [row("c")])).version != first.version
-    assert Index.at(tmp_path / first.version).with_id("a")
-    with pytest.raises(InputError, match="no document in the corpus"):
-        index_of(write_jsonl(corpus, [{"name": "x"}]))

@@ -17,12 +17,15 @@ def heading(document: Document) -> str:
 
 
 def searched(query: str, hits: Sequence[Document]) -> Step:
-    lines = [heading(hit) + (f": {hit.text}" if hit.text else "") for hit in hits]
+    lines = [
+        heading(hit) + (f" (start {hit.start})" if hit.start else "") + (f": {hit.text}" if hit.text else "")
+        for hit in hits
+    ]
     return _step(Search(query=query), "\n".join(lines) or "No results.", hits)
 
 
 def opened(document: Document) -> Step:
-    return _step(Open(id=document.id), f"{heading(document)}\n{document.text}", [document])
+    return _step(Open(id=document.id, start=document.start or 0), f"{heading(document)}\n{document.text}", [document])
 
 
 def extracted(query: str, passage: Document) -> Step:

@@ -23,10 +23,11 @@ class Search(Call):
 
 
 class Open(Call):
-    """Read a document that a search has shown."""
+    """Read a document that a search has shown. Give start only if the result names one."""
 
     action = Action.OPEN
     id: Text
+    start: int = Field(0, ge=0)
 
 
 class Extract(Call):

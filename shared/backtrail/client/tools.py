@@ -22,8 +22,8 @@ class Tools(Protocol):
     async def search(self, queries: Sequence[str], scope: Scope, top_k: int) -> list[list[Document]]:
         """The best matches for each query's plain words, each with a snippet for its text."""
 
-    async def open(self, document_id: str, scope: Scope, characters: int) -> Document:
-        """The start of a document. Raises `ToolError` if there is none to see."""
+    async def open(self, document_id: str, scope: Scope, characters: int, start: int = 0) -> Document:
+        """A document from that offset. Raises `ToolError` if there is none to see."""
 
     async def extract(self, document_id: str, query: str, scope: Scope) -> Document:
         """The sentences of a document that bear most on the query; its text is empty if none does."""
@@ -49,8 +49,8 @@ class RemoteTools:
     async def search(self, queries: Sequence[str], scope: Scope, top_k: int) -> list[list[Document]]:
         return (await self._post("searches", HitLists, scope, queries=queries, top_k=top_k)).results
 
-    async def open(self, document_id: str, scope: Scope, characters: int) -> Document:
-        return await self._post("open", Document, scope, id=document_id, characters=characters)
+    async def open(self, document_id: str, scope: Scope, characters: int, start: int = 0) -> Document:
+        return await self._post("open", Document, scope, id=document_id, characters=characters, start=start)
 
     async def extract(self, document_id: str, query: str, scope: Scope) -> Document:
         return await self._post("extract", Document, scope, id=document_id, query=query)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import re
 import zipfile
 import zlib
@@ -14,8 +15,9 @@ import orjson
 
 from backtrail.formats.blocks import decoded
 from backtrail.records.artifact import BadRecord
-from backtrail.text.rows import MAX_RECORD_CHARACTERS, Place, Raw
+from backtrail.text.rows import MAX_RECORD_CHARACTERS, Place, Raw, as_text
 
+MAX_SAVED_BYTES = 64 * 2**20
 MAX_CELLS = 50_000_000
 _HEADER_WITHIN = 20
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
@@ -24,20 +26,27 @@ _Row = tuple[int, Sequence[object]]
 csv.field_size_limit(MAX_RECORD_CHARACTERS)
 
 
-def csv_records(content: bytes, name: str) -> Iterator[Raw | BadRecord]:
-    text = decoded(content).replace("\x00", "")
+def csv_records(file: IO[bytes], name: str) -> Iterator[Raw | BadRecord]:
+    """A file too large for a spreadsheet to have saved is streamed, and must be UTF-8."""
+    streamed = file.seek(0, os.SEEK_END) > MAX_SAVED_BYTES
+    file.seek(0)
+    stream = as_text(file) if streamed else io.StringIO(decoded(file.read()))
+    text = (stream.read(2**20) + stream.readline()).replace("\x00", "")
     declared = _SEPARATOR_LINE.match(text)
     text = f"\n{text[declared.end() :]}" if declared else text
 
     def fit(separator: str) -> tuple[float, int]:
         """Prose is full of commas, so the separator is the one under which the rows are as wide as their header."""
-        rows = [row for _, row in islice(_csv_rows(text[: 2**20], separator), 2 * _HEADER_WITHIN) if any(row)]
+        rows = [
+            row for _, row in islice(_csv_rows(io.StringIO(text[: 2**20]), separator), 2 * _HEADER_WITHIN) if any(row)
+        ]
         headers = [(len(row), rows[at + 1 :]) for at, row in enumerate(rows[:_HEADER_WITHIN]) if _names_in(row) > 1]
         shares = (((1 + sum(len(row) == width for row in rest)) / len(rows), width) for width, rest in headers)
         return max(shares, default=(0.0, 0))
 
     separator = declared[1] if declared else max("\t,;|", key=fit)
-    yield from _records(_csv_rows(text, separator), name)
+    lines = chain(io.StringIO(text), (line.replace("\x00", "") for line in stream))
+    yield from _records(_csv_rows(lines, separator), name)
 
 
 def xlsx_records(content: bytes, name: str) -> Iterator[Raw | BadRecord]:
@@ -80,8 +89,8 @@ def _check_workbook(content: bytes) -> None:
         raise ValueError("cannot be read as XLSX; it may need a password") from error
 
 
-def _csv_rows(text: str, separator: str) -> Iterator[_Row]:
-    reader, line = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True), 0
+def _csv_rows(lines: Iterable[str], separator: str) -> Iterator[_Row]:
+    reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True), 0
     try:
         for row in reader:
             yield line + 1, row
@@ -115,7 +124,10 @@ def _records(rows: Iterable[_Row], name: str) -> Iterator[Raw | BadRecord]:
             yield Place(name, line).bad("has more cells than the header; put text that holds the separator in quotes")
         elif [str(cell).strip() for cell in row] != header:
             fields = {column: _cell(cell) for column, cell in zip(header, row, strict=False) if column}
-            yield Raw(Place(name, line), orjson.dumps(fields, default=_plain))
+            try:
+                yield Raw(Place(name, line), orjson.dumps(fields, default=_plain))
+            except orjson.JSONEncodeError:
+                yield Place(name, line).bad("is not UTF-8")
 
 
 def _cell(value: object) -> object:

@@ -6,9 +6,9 @@ import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
@@ -76,6 +76,37 @@ class Entry:
             return file.read()
 
 
+@dataclass(frozen=True)
+class _Metered(Entry):
+    told: Callable[[Entry, IO[bytes]], None] = field(default=lambda *_: None, compare=False)
+
+    @contextmanager
+    def opened(self) -> Iterator[IO[bytes]]:
+        with super().opened() as file:
+            self.told(self, file)
+            yield file
+
+
+class Meter:
+    """How far `groups` have been read, by their bytes. An archive counts as read once it is unpacked."""
+
+    def __init__(self, groups: Sequence[Sequence[Entry]]) -> None:
+        self.groups = [[_Metered(**vars(entry), told=self._opened) for entry in group] for group in groups]
+        self._before, self._total = dict[str, int](), 0
+        for entry in (entry for group in groups for entry in group):
+            self._before[entry.name] = self._total
+            self._total += entry.content.stat().st_size if isinstance(entry.content, Path) else 0
+        self._done = 0
+        self._file: IO[bytes] | None = None
+
+    def share(self) -> float:
+        within = self._file.tell() if self._file and not self._file.closed else 0
+        return min(1.0, (self._done + within) / max(self._total, 1))
+
+    def _opened(self, entry: Entry, file: IO[bytes]) -> None:
+        self._done, self._file = self._before[entry.name], file
+
+
 def entries_of(paths: Sequence[Path]) -> list[list[Entry]]:
     """For each path, its files. A .tex file brings along those of its folder that it could name."""
     groups = []
@@ -132,12 +163,17 @@ def _file(entry: Entry, unpacker: Unpacker | None, depth: int) -> Iterator[Raw |
         head, size = file.read(4096), file.seek(0, os.SEEK_END)
         file.seek(0)
         kind = entry.kind or _kind(entry.id, head, entry.found)
+        if kind == "json" and head.startswith(b"\x1f\x8b") and _packs_tar(head):
+            # Search-R1's Wikipedia is a tar file under the name of its one member.
+            entry, kind = replace(entry, id=f"{entry.id}.tgz"), "gzip"
         if kind == "json":
             yield from split_records(file, name, zipped=head.startswith(b"\x1f\x8b"))
         elif kind == "parquet":
             yield from sheets.parquet_records(file, name)
-        elif kind in ("csv", "xlsx"):
-            yield from (sheets.csv_records if kind == "csv" else sheets.xlsx_records)(entry.whole(), name)
+        elif kind == "csv":
+            yield from sheets.csv_records(file, name)
+        elif kind == "xlsx":
+            yield from sheets.xlsx_records(entry.whole(), name)
         elif kind in ("gzip", "zip", "tar"):
             if depth == _MAX_NESTING:
                 raise ValueError("archives are nested too deep")
@@ -178,6 +214,10 @@ def _kind(name: str, head: bytes, found: bool) -> str | None:
     signs = {"tar": head[257:262] == b"ustar", "zip": head.startswith(b"PK"), "parquet": head.startswith(b"PAR1")}
     signs |= {"json": bool(re.match(rb"\W{0,8}[\[{]", head)), "latex": bool(re.search(rb"(?m)^(?:%|\\[a-z]+)", head))}
     return next((kind for kind, shown in signs.items() if shown), "text")
+
+
+def _packs_tar(head: bytes) -> bool:
+    return zlib.decompressobj(wbits=31).decompress(head, 512)[257:262] == b"ustar"
 
 
 def _is_main(entry: Entry) -> bool:

@@ -8,6 +8,7 @@ from pydantic import Field
 from backtrail.records.artifact import BadRecord
 from backtrail.records.base import Record
 from backtrail.records.options import Plan
+from backtrail.records.tools import SearchSettings
 from backtrail.records.trajectory import Trajectory
 from backtrail.records.usage import Usage
 
@@ -88,6 +89,8 @@ class Corpus(Record):
     name: str
     version: str
     documents: int
+    passages: int
+    search: SearchSettings
     skipped: int
     bad_records: tuple[BadRecord, ...]
     """The first of the skipped records."""

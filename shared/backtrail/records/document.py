@@ -28,8 +28,16 @@ class Document(Record):
     series: str | None = _rare()
     """What its versions share: for an article, its law's title."""
     article: int | None = _rare()
+    start: int | None = _rare()
+    end: int | None = _rare()
+    """For a part of a long document: where it lies, in characters."""
+    contents: str | None = _rare()
+    """In an index: its line of a Search-R1 corpus, where the title and the text would not give that back."""
     aliases: tuple[str, ...] = Field((), exclude=True)
     """Other names that a reference may give it. They are indexed, and neither stored nor ranked."""
+
+    def as_contents(self) -> str:
+        return self.contents or f'"{self.title}"\n{self.text}'
 
     def is_current(self, on: str | None) -> bool:
         """Neither later than that date nor replaced by then. With no date, only the latest version is."""
@@ -51,6 +59,8 @@ class Scope(Record):
     """A document that mentions one of these, such as a case's number, is about the artifact."""
     quotable: tuple[str, ...] = ()
     """Ids of the sources that the artifact cites. It may quote them without making them a copy."""
+    citable: bool = False
+    """Hide documents whose ids a draft could not cite."""
 
 
 def alias(*parts: object) -> str:

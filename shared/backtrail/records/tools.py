@@ -1,6 +1,6 @@
 """The tools' requests and replies."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -9,9 +9,30 @@ from backtrail.records.dates import PartialDate
 from backtrail.records.document import Document, Scope
 
 MAX_BODY_BYTES = 16 * 2**20
+MAX_QUERY_CHARACTERS = 200_000
+MAX_ID_CHARACTERS = 1000
+MAX_TOP_K = 1000
 Name = Annotated[str, Field(max_length=200)]
-Words = Annotated[str, Field(max_length=100_000)]
-TopK = Annotated[int, Field(ge=1, le=1000)]
+Id = Annotated[str, Field(max_length=MAX_ID_CHARACTERS)]
+Words = Annotated[str, Field(max_length=MAX_QUERY_CHARACTERS)]
+TopK = Annotated[int, Field(ge=1, le=MAX_TOP_K)]
+Offset = Annotated[int, Field(ge=0, le=2**31)]
+Mode = Literal["bm25", "dense", "hybrid"]
+
+
+class SearchSettings(Record):
+    """They are part of an index's version, so a trajectory that names the version names how it was searched."""
+
+    mode: Mode = "bm25"
+    encoder: str = "intfloat/e5-small-v2"
+    rerank: bool = False
+    reranker: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
+    rerank_depth: TopK = 20
+
+    def in_force(self) -> "SearchSettings":
+        """Without what plays no part."""
+        unused: dict[str, object] = {"encoder": ""} if self.mode == "bm25" else {}
+        return self.model_copy(update=unused if self.rerank else unused | {"reranker": "", "rerank_depth": 1})
 
 
 class CheckedScope(Scope):
@@ -34,18 +55,21 @@ class SearchRequest(ToolRequest):
 
 
 class SearchesRequest(ToolRequest):
-    queries: list[Words] = Field(max_length=100)
+    queries: list[Words] = Field(max_length=1000)
     top_k: TopK = 10
 
 
 class OpenRequest(ToolRequest):
-    id: Name
+    id: Id
+    start: Offset = 0
     characters: int = Field(2400, ge=1, le=16_000_000)
 
 
 class ExtractRequest(ToolRequest):
-    id: Name
+    id: Id
     query: Words
+    start: Offset = 0
+    end: Offset | None = None
 
 
 class LookupRequest(ToolRequest):

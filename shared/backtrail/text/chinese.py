@@ -4,6 +4,8 @@ import re
 
 HAN = "\u3400-\u9fff"
 _RUN = re.compile(f"[{HAN}]+")
+_NOT_HAN_LEADS = bytes(code for code in range(256) if not 0xE3 <= code <= 0xE9)
+_ESCAPED_HAN = re.compile(rb"\\u[3-9]")
 _STOP_WORDS = """
     的 了 在 是 和 与 及 或 或者 以及 等 其 之 于 对 对于 向 从 由 为 以 被 把 将
     就 也 都 而 并 并且 但 但是 且 则 即 因 因为
@@ -16,6 +18,11 @@ STOP_WORDS = frozenset(_STOP_WORDS.split())
 
 def has_han(text: str) -> bool:
     return not text.isascii() and bool(_RUN.search(text))
+
+
+def json_has_han(content: bytes) -> bool:
+    """Quickly, without parsing it. Japanese kana count too."""
+    return bool(content.translate(None, _NOT_HAN_LEADS) or (b"\\u" in content and _ESCAPED_HAN.search(content)))
 
 
 def spaced(text: str) -> str:

@@ -3,7 +3,16 @@
 import re
 from collections.abc import Container
 
+from backtrail.text.markup import inert
+from backtrail.text.words import one_line
+
 _BRACKET = re.compile(r" ?\[([^\[\]\n]{1,600})\]")
+
+
+def is_citable(document_id: str) -> bool:
+    if document_id.isalnum():
+        return len(document_id) <= 200
+    return len(document_id) <= 200 and not {"[", "]"} & {*document_id} and inert(one_line(document_id)) == document_id
 
 
 def cited_ids(text: str, known: Container[str] = ()) -> list[str]:

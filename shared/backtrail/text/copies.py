@@ -12,11 +12,13 @@ NEAR_COPY_SHARE = 0.5
 EXCERPT_GRAMS = 25
 """About two sentences: more than two authors share by chance or by convention."""
 _HALF = GRAM // 2
+_CACHED_CHARACTERS = 20_000
 
 
 class Screen:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
+        self._hidden = {*scope.hidden, scope.own_id}
         self._own_title = title_key(scope.own_title or "")
         secrets = [found for secret in scope.secrets if len(found := segments(secret)) >= GRAM]
         self._halves = set(map(hash, chain.from_iterable(runs(secret, _HALF) for secret in secrets)))
@@ -29,11 +31,11 @@ class Screen:
 
     def hides(self, document: Document, cited: bool = False) -> bool:
         """Whether the document is the artifact's own paper, a near copy, or an excerpt of one."""
-        if document.id == self._scope.own_id or (self._own_title and title_key(document.title) == self._own_title):
+        if document.id in self._hidden or (self._own_title and title_key(document.title) == self._own_title):
             return True
-        if document.id in self._scope.hidden or self._is_marked(document):
+        if self._is_marked(document):
             return True
-        if self._is_plainly_other(document):
+        if not self._halves or self._is_plainly_other(document):
             return False
         found = grams(document.title, document.text)
         if cited or document.id in self._scope.quotable:
@@ -57,7 +59,8 @@ class Screen:
         return any(title_key(mark) in text for mark in marks)
 
     def _is_plainly_other(self, document: Document) -> bool:
-        blocks, vocabulary = _outline(document.title, document.text)
+        outline = _outline if len(document.text) <= _CACHED_CHARACTERS else _outline.__wrapped__
+        blocks, vocabulary = outline(document.title, document.text)
         most_shared = self._most_shared(blocks)
         return not most_shared or (
             most_shared < min(EXCERPT_GRAMS, NEAR_COPY_SHARE * self._fewest_grams)

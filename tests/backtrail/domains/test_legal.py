@@ -10,9 +10,8 @@ from backtrail.domains.legal.citations import cited_articles, law_key
 from backtrail.domains.legal.privacy import Pseudonyms
 from backtrail.domains.registry import find_domain
 from backtrail.formats.sources import entries_of
-from backtrail.records.options import ReadingSettings
 from backtrail_reconstruction.evidence import recover
-from backtrail_tools.index import Index
+from backtrail_tools.building import Recipe, index_of
 from backtrail_tools.toolbox import Toolbox
 from tests.support import documents as d
 from tests.support.pipeline import read
@@ -29,7 +28,7 @@ FORMS = {
 
 
 def tools_of(folder, *paths):
-    return Toolbox(Index.of(entries_of(paths), folder / "indexes", ReadingSettings()))
+    return Toolbox(index_of(entries_of(paths), folder / "indexes", Recipe()))
 
 
 @pytest.mark.parametrize("name", FORMS)

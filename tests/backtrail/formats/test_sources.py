@@ -121,7 +121,7 @@ cells = st.text('ab ,;"\n\té', min_size=1).filter(lambda text: text == text.str
 def test_any_cells_come_back_whatever_the_separator(rows, separator):
     file = io.StringIO()
     csv.writer(file, delimiter=separator).writerows([("id", "text"), *rows])
-    found = [json.loads(raw.content) for raw in csv_records(file.getvalue().encode(), "a.csv")]
+    found = [json.loads(raw.content) for raw in csv_records(io.BytesIO(file.getvalue().encode()), "a.csv")]
     assert found == [{"id": one, "text": other} for one, other in rows]
 
 

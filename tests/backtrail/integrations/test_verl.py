@@ -1,5 +1,6 @@
 """Against verl's own installed code: its registries, its loader and its `compute_advantage`."""
 
+import json
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,15 +12,19 @@ pytest.importorskip("verl", reason="run `make install` to get verl")
 from omegaconf import OmegaConf
 from verl import DataProto
 from verl.experimental.agent_loop.agent_loop import AgentLoopMetrics, AgentLoopOutput, AgentLoopWorker
+from verl.experimental.agent_loop.tool_agent_loop import ToolAgentLoop
+from verl.tools.tool_registry import initialize_tools_from_config
 from verl.trainer.ppo.reward import load_reward_manager
 from verl.trainer.ppo.trainer_utils import compute_advantage
 
+from backtrail.agent.passages import passages
 from backtrail.client.teacher import AsyncTeacher
 from backtrail.integrations import verl as integration
 from backtrail.integrations.backoff import TooManyUnscoredError, TrainerSettingsError, UnscoredWatch
 from backtrail.integrations.verl import UNSCORED, PassesMask
 from deploy.compose import free_port
 from tests.support.episodes import ADVANTAGES, GROUPS, REFERENCE, ids_and_mask
+from tests.support.pipeline import CORPUS, ROOT
 
 
 @pytest.fixture(autouse=True)
@@ -101,3 +106,20 @@ async def test_wrong_settings_a_missing_mask_and_foreign_rewards_are_refused(tok
         await reward(manager(tokenizer), "Q", GROUPS["Which river?"][0], tokenizer, mixins=())
     with pytest.raises(TrainerSettingsError):
         advantages([0.8, 0], ["a"] * 2)
+
+
+async def test_the_shipped_search_tool_runs_in_verls_own_loop(backtrail, monkeypatch):
+    with backtrail.serving("serve", "tools", "--corpus", CORPUS) as (url, _):
+        monkeypatch.setenv("BACKTRAIL_TOOLS_URL", url)
+        (tool,) = initialize_tools_from_config(ROOT / "configs/verl_search.yaml")
+        loop = SimpleNamespace(tools={tool.name: tool}, max_tool_response_length=8192)
+
+        async def evidence(arguments):
+            call = SimpleNamespace(name="search", arguments=json.dumps(arguments))
+            response, _, _ = await ToolAgentLoop._call_tool(loop, call, {}, None)
+            return list(passages(response.text))
+
+        found = await evidence({"query": "dense passage retrieval"})
+        assert (len(found), found[0].title.startswith("Dense Passage Retrieval")) == (5, True)
+        assert await evidence({"query_list": ["dense passage retrieval"] * 2}) == found
+        assert await evidence({"query": "zzz"}) == await evidence({"q": "Paris is the answer"}) == []

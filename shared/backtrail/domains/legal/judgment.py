@@ -11,7 +11,7 @@ from backtrail.domains.legal.privacy import Pseudonyms
 from backtrail.formats.blocks import decoded, tidy
 from backtrail.formats.documents import read_document
 from backtrail.records.dates import parse_date
-from backtrail.text.chinese import HAN
+from backtrail.text.chinese import HAN, json_has_han
 from backtrail.text.rows import Raw
 
 MAX_CHARACTERS = 500_000
@@ -73,7 +73,7 @@ def case_number(text: str) -> str | None:
 
 def is_judgment(raw: Raw) -> bool:
     if raw.kind == "record":
-        if raw.content.isascii() and b"\\u" not in raw.content:
+        if not json_has_han(raw.content):
             return False
         fields = _sorted(raw.fields())
         return bool(fields["reasoning"] or fields["result"]) or _has_parts("\n".join(fields["text"]))

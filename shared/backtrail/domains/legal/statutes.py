@@ -9,6 +9,7 @@ from backtrail.formats.documents import read_document
 from backtrail.formats.markdown import front_matter
 from backtrail.records.base import digest
 from backtrail.records.document import Document, alias
+from backtrail.text.chinese import json_has_han
 from backtrail.text.rows import Raw
 
 _ARTICLE = re.compile(rf"第({NUMBER})条(?!之|[第、，的规])")
@@ -68,7 +69,7 @@ def _latest(days: list[str | None], articles: dict[int, list[str]]) -> str | Non
 
 def _lines(raw: Raw) -> tuple[dict[str, str], list[str]]:
     if raw.kind == "record":
-        if raw.content.isascii() and b"\\u" not in raw.content:
+        if not json_has_han(raw.content):
             return {}, []
         fields = {key: str(value) for key, value in raw.fields().items()}
         text = fields.get("text") or fields.get("content", "")
