@@ -10,17 +10,17 @@ import json
 import subprocess
 import sys
 import time
+from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import aiohttp
+import numpy as np
 import orjson
 import psutil
-import tantivy
 
-from backtrail_tools.catalogue import Catalogue
-from backtrail_tools.schema import analyzer
+from backtrail_tools.postings import search_words, term_of
 from benchmarks.passages import questions
 from deploy.compose import free_port
 from tests.support.command import Command, is_healthy, until
@@ -49,9 +49,9 @@ async def ask(url: str, asked: list[str], size: int, clients: int) -> tuple[floa
 
 
 def own_megabytes(pid: int) -> int:
-    """Without mapped files, which are the page cache."""
-    memory = psutil.Process(pid).memory_info()
-    return (memory.rss - memory.shared) >> 20
+    """With its children, and without mapped files, which are the page cache."""
+    family = (process := psutil.Process(pid), *process.children(recursive=True))
+    return sum(memory.rss - memory.shared for memory in (member.memory_info() for member in family)) >> 20
 
 
 @contextmanager
@@ -65,21 +65,24 @@ def peer(python: str, engine: str, corpus: Path, folder: Path) -> Iterator[tuple
             process.terminate()
 
 
-def agreement(folder: Path, found: dict[str, list]) -> float:
-    """The share of exhaustive search's top scores that our hits have, when they too are scored by a plain query."""
-    index = tantivy.Index.open(str(folder))
-    searcher, words, same, total = index.searcher(), analyzer(), 0, 0
+def agreement(corpus: Path, found: dict[str, list]) -> float:
+    """Against BM25 from its formula, over every passage, in double precision. A hit that ties with the fifth agrees."""
+    wanted = {term for query in found for term in map(term_of, search_words(query))} - {""}
+    rows, lengths = {term: array("I") for term in wanted}, array("I")
+    for row, line in enumerate(corpus.open("rb")):
+        terms = list(filter(None, map(term_of, search_words(orjson.loads(line)["contents"]))))
+        lengths.append(len(terms))
+        for term in filter(wanted.__contains__, terms):
+            rows[term].append(row)
+    norms, same, total = 1.2 * (0.25 + 0.75 * np.array(lengths) / np.mean(lengths)), 0, 0
+    postings = {term: np.unique(np.array(own, np.int64), return_counts=True) for term, own in rows.items()}
     for query, hits in found.items():
-        terms = [tantivy.Query.term_query(index.schema, "content", t, "freq") for t in set(words.analyze(query))]
-        plain = tantivy.Query.boolean_query([(tantivy.Occur.Should, term) for term in terms])
-        best = searcher.search(plain, 200, count=True).hits
-        ranked = [
-            (score, orjson.loads(searcher.doc(at)["record"][0])["id"])
-            for score, at in best
-            if best[:TOP_K][-1][0] - score < 1e-4
-        ]
-        same += min(TOP_K, sum(hit["document"]["id"] in {found for _, found in ranked} for hit in hits))
-        total += len(best[:TOP_K])
+        scores = np.zeros(len(lengths))
+        for own, counts in map(postings.get, wanted.intersection(map(term_of, search_words(query)))):
+            scores[own] += np.log1p((len(lengths) - len(own) + 0.5) / (len(own) + 0.5)) * counts / (counts + norms[own])
+        best = np.sort(scores[scores > 0])[-TOP_K:]
+        same += sum(scores[int(hit["document"]["id"])] >= best[0] - 1e-9 for hit in hits)
+        total += len(best)
     return same / total
 
 
@@ -109,8 +112,7 @@ def main(data: Path, corpus: Path, folder: Path, python: str | None) -> None:
     for engine in ("lucene", "bm25s") if python else ():
         with peer(python, engine, corpus, folder) as (url, process):
             measure(engine, url, process.pid, asked)
-    indexes = folder / "home/indexes"
-    print(json.dumps({"agreement": agreement(indexes / Catalogue(indexes).version("large"), found)}))
+    print(json.dumps({"agreement": agreement(corpus, found)}))
 
 
 if __name__ == "__main__":

@@ -73,7 +73,7 @@ async def build_group(item: dict, size: int, model: Transport, index: Index) -> 
         return None
     rollouts, labels = [], []
     for query, answer in zip(queries, answers, strict=True):
-        hits = [index.load(match) for match in islice(index.ranked(query, None, 5), 5)]
+        hits = [index.passage(match.row) for match in islice(index.ranked(query, None, 5), 5)]
         before = f"<search> {query} </search>"
         found = "\n".join(f'Doc {rank}(Title: "{hit.title}") {hit.text}' for rank, hit in enumerate(hits, 1))
         observation = f"\n\n<information>{found}</information>\n\n"

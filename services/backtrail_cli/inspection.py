@@ -40,7 +40,7 @@ async def inspect_inputs(
             continue
         _, artifact = item
         if artifact.documents and artifact.documents is not indexed:
-            tools = Toolbox(Index.in_memory(indexed := artifact.documents, "own"))
+            tools = Toolbox(Index.passing(indexed := artifact.documents, "own"))
         found = await recover(artifact, domain, tools) if tools else None
         evidence = (
             [*map(_evidence, found.documents), *(_evidence(d, False) for d in found.out_of_date)] if found else []

@@ -40,7 +40,7 @@ app.add_typer(fetch_commands.app, name="fetch")
 app.add_typer(teacher_commands.app, name="teacher")
 
 _EXTRAS = {
-    "local": {"torch", "transformers", "llguidance", "accelerate", "numpy", "huggingface_hub"},
+    "local": {"torch", "transformers", "llguidance", "accelerate", "huggingface_hub"},
     "server": {"fastapi", "fastapi_offline", "mcp", "starlette", "uvicorn"},
     "dense": {"faiss", "psutil", "sentence_transformers"},
     "cluster": {"celery", "psycopg", "redis"},

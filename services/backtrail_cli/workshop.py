@@ -73,13 +73,13 @@ class Workshop:
         }
 
     async def _tools_of(self, batch: Batch, corpus: str | None, library: str | None) -> Tools:
-        """An artifact's own documents are indexed here, in memory, where no other artifact's agent can reach them."""
+        """An artifact's own documents are indexed here, where no other artifact's agent can reach them."""
         if library is None:
             return self._tools(corpus or "")
 
         async def index() -> Tools:
             documents = await self._database.read(lambda connection: batch.library(connection, library))
-            return Toolbox(await asyncio.to_thread(Index.in_memory, documents, library))
+            return Toolbox(await asyncio.to_thread(Index.passing, documents, library))
 
         held = self._libraries.pop(library, None)
         tools = self._libraries[library] = held or await self._indexing.result(library, index)

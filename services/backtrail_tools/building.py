@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import tantivy
 from filelock import FileLock, Timeout
 
 from backtrail.errors import InputError
@@ -19,12 +18,11 @@ from backtrail.records.tools import SearchSettings
 from backtrail_tools.corpus import corpus_files, read_corpus
 from backtrail_tools.entries import fill
 from backtrail_tools.index import Index
-from backtrail_tools.schema import FORMAT, MANIFEST, Manifest, schema
+from backtrail_tools.schema import FORMAT, MANIFEST, Manifest
 
 Files = Sequence[Sequence[Entry]]
 Progress = Callable[[str, int, float], object]
 """Told the stage, how many items it has done, and what share of them that is."""
-_HEAP_BYTES = 800_000_000
 
 
 class Recipe(Record):
@@ -69,14 +67,14 @@ def _build(
     if manifest is None:
         meter = Meter(corpus)
         items = _counted(read_corpus(read_sources(meter.groups), reading), meter, progress)
-        manifest = fill(tantivy.Index(schema(), str(folder)), items, _HEAP_BYTES, split=True)
+        manifest = fill(folder, items)
     if not manifest.documents:
         cause = manifest.bad_records[0] if manifest.bad_records else "it is empty"
         raise InputError(f"no document in the corpus: {cause}")
     manifest = manifest.model_copy(update={"content": content, "search": search})
     (folder / MANIFEST).write_text(manifest.model_dump_json(), encoding="utf-8")
     if search.mode != "bm25" and not has_vectors:
-        vectors.build(Index.at(folder), folder, progress)
+        vectors.build(Index.at(folder), progress)
     for file in folder.iterdir():
         with file.open("rb") as written:
             os.fsync(written.fileno())
@@ -108,7 +106,7 @@ def _counted(items: Iterable[Document | BadRecord], meter: Meter, progress: Prog
         if not count % 200:
             progress("reading", count, meter.share())
         yield item
-    progress("merging", count, 1.0)
+    progress("finishing", count, 1.0)
 
 
 def _sweep(indexes: Path) -> None:

@@ -1,62 +1,71 @@
-"""Writing documents into a tantivy index."""
+"""Writing documents into an index's folder."""
 
 from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
 
 import tantivy
 
 from backtrail.records.artifact import BadRecord
 from backtrail.records.dates import first_day
 from backtrail.records.document import Document
-from backtrail.text.chinese import paired
 from backtrail.text.citations import is_citable
 from backtrail.text.words import title_key
 from backtrail_tools.passages import spans
-from backtrail_tools.schema import TOKENIZER, Manifest, analyzer
+from backtrail_tools.postings import PostingsWriter, search_words, term_of
+from backtrail_tools.schema import DAYS, OFFSETS, RECORDS, Manifest, names_schema
 
 _LISTED_BAD_RECORDS = 1000
+_HEAP_BYTES = 128_000_000
 
 
-def fill(index: tantivy.Index, items: Iterable[Document | BadRecord], heap_bytes: int, split: bool) -> Manifest:
-    index.register_tokenizer(TOKENIZER, analyzer())
-    # Reading the records takes as long as one thread takes to index them.
-    writer = index.writer(heap_size=heap_bytes, num_threads=1)
-    documents = passages = latest = uncitable = skipped = 0
+def fill(folder: Path, items: Iterable[Document | BadRecord], split: bool = True) -> Manifest:
+    names = tantivy.Index(names_schema(), str(folder)).writer(_HEAP_BYTES, 1)
+    documents = passages = uncitable = skipped = offset = 0
     bad_records = []
-    for item in items:
-        if isinstance(item, BadRecord):
-            skipped += 1
-            if skipped <= _LISTED_BAD_RECORDS:
-                bad_records.append(item)
-            continue
-        title, day = paired(item.title), first_day(item.date) if item.date else 0
-        parts = list(spans(item.text)) if split and not item.series else [(0, len(item.text))]
-        named = {"id": item.id, "title_key": [title_key(item.title), *item.aliases], "title": title}
-        if len(parts) == 1:
-            writer.add_document(_entry(item, day, passages, content=[title, paired(item.text)], **named))
-        else:
-            writer.add_document(_entry(item, day, passages, long_content=[title, paired(item.text)], **named))
-            for row, (start, end) in enumerate(parts, passages):
-                part = item.model_copy(
-                    update={"text": item.text[start:end], "start": start, "end": end, "contents": None}
-                )
-                writer.add_document(_entry(part, day, row, content=[title, paired(part.text)]))
-        documents, passages, latest = documents + 1, passages + len(parts), max(latest, day)
-        uncitable += not is_citable(item.id)
-    writer.commit()
-    writer.wait_merging_threads()
+    with ExitStack() as stack:
+        records, offsets, days = (stack.enter_context((folder / n).open("wb")) for n in (RECORDS, OFFSETS, DAYS))
+        postings = PostingsWriter(folder, stack)
+        for item in items:
+            if isinstance(item, BadRecord):
+                skipped += 1
+                if skipped <= _LISTED_BAD_RECORDS:
+                    bad_records.append(item)
+                continue
+            names.add_document(_names(item, offset))
+            documents, uncitable = documents + 1, uncitable + (not is_citable(item.id))
+            if len(parts := _parts(item) if split else [item]) > 1:
+                offset += records.write(_record(item))
+            for part in parts:
+                postings.add(f"{part.title} {part.text}")
+                offsets.write(offset.to_bytes(8, "little"))
+                days.write((first_day(item.date) if item.date else 0).to_bytes(4, "little"))
+                offset, passages = offset + records.write(_record(part)), passages + 1
+        names.commit()
+        postings.finish()
+    names.wait_merging_threads()
     return Manifest(
-        documents=documents,
-        passages=passages,
-        latest_day=latest,
-        uncitable=uncitable,
-        skipped=skipped,
-        bad_records=tuple(bad_records),
+        documents=documents, passages=passages, uncitable=uncitable, skipped=skipped, bad_records=tuple(bad_records)
     )
 
 
-def _entry(document: Document, day: int, row: int, **texts: object) -> tantivy.Document:
-    entry = tantivy.Document(**texts)
-    entry.add_integer("first_day", day)
-    entry.add_integer("row", -1 - row if "long_content" in texts else row)
-    entry.add_bytes("record", document.model_dump_json(exclude_defaults=True).encode())
+def _parts(document: Document) -> list[Document]:
+    """An article of a statute is cited whole, so it stays so."""
+    if document.series or len(found := list(spans(document.text))) == 1:
+        return [document]
+    changes = ({"text": document.text[start:end], "start": start, "end": end, "contents": None} for start, end in found)
+    return [document.model_copy(update=change) for change in changes]
+
+
+def _record(document: Document) -> bytes:
+    return document.model_dump_json(exclude_defaults=True).encode() + b"\n"
+
+
+def _names(document: Document, offset: int) -> tantivy.Document:
+    entry = tantivy.Document()
+    entry.add_text("id", document.id)
+    entry.add_text("title", " ".join(map(term_of, search_words(document.title))))
+    for key in (title_key(document.title), *document.aliases):
+        entry.add_text("title_key", key)
+    entry.add_integer("offset", offset)
     return entry

@@ -1,124 +1,104 @@
 """An immutable index of one corpus, opened for reading."""
 
+import mmap
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import tantivy
 from tantivy import Occur, Query
 
 from backtrail.records.dates import last_day
 from backtrail.records.document import ALIAS_MARK, Document
-from backtrail.text.chinese import paired
 from backtrail.text.words import title_key
 from backtrail_tools.entries import fill
-from backtrail_tools.matches import Match, in_order, levelled, paged
-from backtrail_tools.schema import Manifest, analyzer, schema
+from backtrail_tools.matches import Match, paged
+from backtrail_tools.postings import Postings, mapped, search_words, term_hash, term_of
+from backtrail_tools.schema import DAYS, OFFSETS, RECORDS, Manifest
 
 MAX_TERMS = 128
 """Of a longer query, the rarest."""
 _REMEMBERED_SIZE = 20
-_SPARE_HITS = 12
-_MOST_TIES = 20_000
-"""Past this many, the index's own order decides, which is the same for every request but not for every build."""
 
 
 class Index:
-    def __init__(self, index: tantivy.Index, version: str, manifest: Manifest, folder: Path | None = None) -> None:
+    def __init__(self, folder: Path, version: str, manifest: Manifest) -> None:
+        """Every file is mapped now, and nothing is written there, so replicas can share a read-only volume."""
+        self.folder = folder
         self.version = version
         self.manifest = manifest
-        self.folder = folder
-        self._analyzer = analyzer()
-        index.config_reader("manual")
-        index.reload()
-        self._schema = index.schema
-        self._searcher = index.searcher()
-        # The rollouts of a group, and an episode's queries, ask the same and find the same again and again.
+        self.days = mapped(folder / DAYS, "<i4")
+        self._offsets = mapped(folder / OFFSETS, "<i8")
+        self._postings = Postings.in_folder(folder)
+        with (folder / RECORDS).open("rb") as file:
+            self._records = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if manifest.documents else b""
+        # tantivy takes a lock file beside the files that it opens.
+        with TemporaryDirectory() as links:
+            for found in folder.resolve().glob("[!.]*"):
+                Path(links, found.name).symlink_to(found)
+            names = tantivy.Index.open(links)
+            names.config_reader("manual")
+            self._schema, self._names = names.schema, names.searcher()
+        # The rollouts of a group ask the same again and again, and an agent reads a long document piece by piece.
         self._remembered = lru_cache(maxsize=2**15)(self._top)
-        self._passage = lru_cache(maxsize=2**13)(self._fetch)
-        self._whole = lru_cache(maxsize=32)(self._fetch)
+        self._whole = lru_cache(maxsize=32)(self._record)
 
     @classmethod
     def at(cls, folder: Path) -> "Index":
-        """Nothing is written there, so replicas can share a read-only volume."""
-        manifest = Manifest.in_folder(folder)
-        # tantivy takes a lock file beside the files that it opens.
-        with TemporaryDirectory() as links:
-            for file in folder.resolve().glob("[!.]*"):
-                Path(links, file.name).symlink_to(file)
-            return cls(tantivy.Index.open(links), folder.name, manifest, folder)
+        return cls(folder, folder.name, Manifest.in_folder(folder))
 
     @classmethod
-    def in_memory(cls, documents: Iterable[Document], version: str) -> "Index":
-        """Of documents that are passages already."""
-        index = tantivy.Index(schema())
-        return cls(index, version, fill(index, documents, heap_bytes=20_000_000, split=False))
+    def passing(cls, documents: Iterable[Document], version: str) -> "Index":
+        """Of documents that are passages already. It lasts only as long as this object."""
+        with TemporaryDirectory() as folder:
+            return cls(Path(folder), version, fill(Path(folder), documents, split=False))
 
-    def ranked(self, query: str, not_after: str | None, first: int, field: str = "content") -> Iterator[Match]:
+    def ranked(self, query: str, not_after: str | None, first: int) -> Iterator[Match]:
         """Matches for the query's words, best first. Authors and addresses are not indexed, so they play no part."""
-        if len(words := self._words(query)) > MAX_TERMS:
-            counts = {word: count for word in words if (count := self._searcher.doc_freq(field, word))}
-            words = sorted(counts, key=counts.__getitem__)[:MAX_TERMS]
-        top = self._remembered if first <= _REMEMBERED_SIZE and len(words) <= MAX_TERMS // 4 else self._top
-        arguments = (field, tuple(sorted(words)), self.cutoff(not_after))
-        return paged(lambda size: (top if size == first else self._top)(*arguments, size), first)
+        hashes = np.array(sorted(map(term_hash, _terms(query))), np.uint64)
+        if len(hashes) > MAX_TERMS:
+            from backtrail_tools.maxscore import find_terms
 
-    def cutoff(self, not_after: str | None) -> int | None:
-        """The last day that is allowed, if any document is later."""
-        return day if not_after and (day := last_day(not_after)) < self.manifest.latest_day else None
+            _, counts = find_terms(*self._postings[:3], hashes)
+            hashes = hashes[counts > 0][np.argsort(counts[counts > 0], kind="stable")[:MAX_TERMS]]
+        return paged(partial(self._page, hashes.tobytes(), last_day(not_after or "9999")), first)
 
-    def load(self, match: Match) -> Document:
-        """A passage; or for a match of a title, a whole document."""
-        if match.address is None:
-            return self._exact("row", match.row)[0]
-        return (self._whole if match.row < 0 else self._passage)(*match.address)
-
-    def with_all_words(self, text: str) -> list[Document]:
-        """The best few documents that hold every one of the text's first words."""
-        words, found = self._words(text[:1000])[:64], []
-        for field in ("content", "long_content"):
-            query = Query.boolean_query([(Occur.Must, self._term(field, word)) for word in words])
-            found += self._found(query, 20)
-        return found
+    def passage(self, row: int) -> Document:
+        return self._record(self._offsets.item(row))
 
     def with_id(self, document_id: str) -> Document | None:
-        return next(iter(self._exact("id", document_id)), None)
+        return next(iter(self._named(self._term("id", document_id), 1)), None)
 
     def with_title(self, title: str) -> list[Document]:
-        return self._exact("title_key", title if title.startswith(ALIAS_MARK) else title_key(title))
+        return self._named(self._term("title_key", title if title.startswith(ALIAS_MARK) else title_key(title)), 100)
 
-    def _words(self, text: str) -> list[str]:
-        return list(dict.fromkeys(self._analyzer.analyze(paired(text))))
+    def with_title_like(self, title: str) -> list[Document]:
+        terms = sorted(_terms(title))[:MAX_TERMS]
+        return self._named(Query.boolean_query([(Occur.Should, self._term("title", term)) for term in terms]), 3)
 
-    def _top(self, field: str, words: tuple[str, ...], cutoff: int | None, size: int) -> list[Match]:
-        query = Query.boolean_query([(Occur.Should, self._term(field, word)) for word in words])
-        if cutoff:
-            later = Query.range_query(self._schema, "first_day", tantivy.FieldType.Integer, cutoff + 1, 10**9)
-            query = Query.boolean_query([(Occur.Must, query), (Occur.MustNot, later)])
-        # Every match is scored however many are fetched, and a tie at the cut would need a second search.
-        fetched = size + _SPARE_HITS * (1 + self.manifest.passages // 200_000)
-        while True:
-            hits = self._searcher.search(query, fetched, count=False).hits
-            scores = levelled([score for score, _ in hits], size)
-            if len(scores) < fetched or fetched >= size + _MOST_TIES:
-                return in_order(self._matches(hits, scores))[:size]
-            fetched = min(16 * fetched, size + _MOST_TIES)
+    def _page(self, hashes: bytes, day: int, size: int) -> list[Match]:
+        return (self._remembered if size <= _REMEMBERED_SIZE else self._top)(hashes, day, size)
 
-    def _matches(self, hits: list[tuple[float, tantivy.DocAddress]], scores: list[float]) -> list[Match]:
-        addresses = [address for _, address in hits[: len(scores)]]
-        found = zip(scores, self._searcher.fast_field_values("row", addresses), addresses, strict=True)
-        return [Match(score, int(row or 0), (at.segment_ord, at.doc)) for score, row, at in found]
+    def _top(self, hashes: bytes, day: int, size: int) -> list[Match]:
+        # Imported here, since numba takes a moment to load, and a few seconds to compile the first time.
+        from backtrail_tools.maxscore import best_passages
 
-    def _exact(self, field: str, value: str | int) -> list[Document]:
-        return self._found(self._term(field, value), 100)
+        return best_passages(self._postings, self.days, np.frombuffer(hashes, np.uint64), day, size)
 
-    def _found(self, query: Query, most: int) -> list[Document]:
-        hits = self._searcher.search(query, most, count=False).hits
-        return [self.load(match) for match in in_order(self._matches(hits, [score for score, _ in hits]))]
+    def _named(self, query: Query, most: int) -> list[Document]:
+        hits = self._names.search(query, most, count=False).hits
+        offsets = self._names.fast_field_values("offset", [address for _, address in hits])
+        ranked = sorted((-score, int(offset or 0)) for (score, _), offset in zip(hits, offsets, strict=True))
+        return [self._whole(offset) for _, offset in ranked]
 
-    def _term(self, field: str, value: str | int) -> Query:
+    def _term(self, field: str, value: str) -> Query:
         return Query.term_query(self._schema, field, value, index_option="freq")
 
-    def _fetch(self, segment: int, number: int) -> Document:
-        return Document.model_validate_json(self._searcher.doc(tantivy.DocAddress(segment, number))["record"][0])
+    def _record(self, offset: int) -> Document:
+        return Document.model_validate_json(self._records[offset : self._records.find(b"\n", offset)])
+
+
+def _terms(text: str) -> set[str]:
+    return set(map(term_of, search_words(text))) - {""}

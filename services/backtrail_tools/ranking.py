@@ -52,7 +52,7 @@ class Ranking:
         self._settings = index.manifest.search
         self._vectors: Vectors | None = None
         self._loading = threading.Lock()
-        # tantivy lets go of the interpreter while it searches. A model already uses every core.
+        # BM25 lets go of the interpreter while it searches. A model already uses every core.
         self._lexical = Batcher(self._run, size=16, lanes=min(os.cpu_count() or 1, 6))
         self._neural = Batcher(self._run, size=64, lanes=1)
 
@@ -67,12 +67,13 @@ class Ranking:
         return [found[query] for query in queries]
 
     def load(self) -> None:
-        """Whatever models and vectors the index needs."""
+        """Whatever code, models and vectors the index needs."""
         with self._loading:
-            if self._settings.mode != "bm25" and self._index.folder and not self._vectors:
+            next(self._index.ranked("warm", None, 1), None)
+            if self._settings.mode != "bm25" and not self._vectors:
                 from backtrail_tools.vectors import Vectors
 
-                self._vectors = Vectors(self._index, self._index.folder)
+                self._vectors = Vectors(self._index)
             if self._settings.rerank:
                 from backtrail_tools.neural import reranker
 
@@ -118,7 +119,7 @@ class Ranking:
         def hits() -> Iterator[Hit]:
             taken = set()
             for match in matches:
-                passage = self._index.load(match)
+                passage = self._index.passage(match.row)
                 if passage.id not in taken and way.shows(passage):
                     taken |= {passage.id} if way.one_each else set()
                     yield Hit(match.score, match.row, passage)

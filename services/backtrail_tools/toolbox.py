@@ -18,6 +18,7 @@ from backtrail_tools.index import Index
 from backtrail_tools.ranking import Hit, Ranking, Way
 
 MIN_PASSAGE_WORDS = 8
+_HOLDERS = 50
 SNIPPET_CHARACTERS = 160
 EXTRACT_SENTENCES = 2
 EXTRACT_CHARACTERS = 600
@@ -65,7 +66,8 @@ class Toolbox:
         """A trainer may cut a passage short, even inside a word. A scrap of one could be made to say anything."""
         quoted = words(text)
         run = f" {' '.join(quoted)}"
-        for document in self.index.with_all_words(text.rpartition(" ")[0] or text):
+        matches = islice(self.index.ranked(f"{title} {text[:1000]}", None, _HOLDERS), _HOLDERS)
+        for document in (self._whole(self.index.passage(match.row)) for match in matches):
             body = f" {' '.join(words(document.text))}"
             whole = body if title else f" {' '.join(words(document.title))}{body}"
             titled = not title or title_key(title) == title_key(document.title)
@@ -82,12 +84,14 @@ class Toolbox:
             if found.id not in visible:
                 # It is made at the first hit, off the event loop.
                 screens.extend(() if screens else [self._screen(scope)])
-                reads = found.end is not None and (scope.secrets or scope.marks)
-                whole = (reads and self.index.with_id(found.id)) or found
+                whole = self._whole(found) if scope.secrets or scope.marks else found
                 visible[found.id] = found.is_current(scope.not_after) and not _hides(whole, scope, screens[0])
             return visible[found.id]
 
         return shows
+
+    def _whole(self, passage: Document) -> Document:
+        return (passage.end is not None and self.index.with_id(passage.id)) or passage
 
     def _fetch(self, document_id: str, scope: Scope, start: int) -> Document:
         document = self.index.with_id(document_id)
@@ -100,7 +104,7 @@ class Toolbox:
     def _lookup(self, title: str, scope: Scope) -> list[Document]:
         found = self.index.with_title(title)
         if not found and not title.startswith(ALIAS_MARK):
-            found = [self.index.load(match) for match in islice(self.index.ranked(title, None, 3, "title"), 3)]
+            found = self.index.with_title_like(title)
         # These may be the artifact's own sources, which it is free to quote.
         screen = self._screen(scope)
         allowed = (d for d in found if not is_later(d.date, scope.not_after) and not _hides(d, scope, screen, True))

@@ -3,18 +3,17 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import faiss
 import numpy as np
 
 from backtrail.errors import InputError
-from backtrail.records.dates import first_day
+from backtrail.records.dates import last_day
 from backtrail.records.document import Document
 from backtrail_tools import neural
 from backtrail_tools.index import Index
-from backtrail_tools.matches import Match, in_order, levelled, paged
+from backtrail_tools.matches import Match, paged
 from backtrail_tools.memory import require_memory
 
 MOST_EXACT = 200_000
@@ -28,22 +27,21 @@ def _lists(count: int) -> int:
 
 
 def estimate_bytes(count: int, dimensions: int) -> int:
-    return count * (4 + (dimensions + 8 if _lists(count) else 4 * dimensions)) + 4 * dimensions * _lists(count)
+    return count * (dimensions + 8 if _lists(count) else 4 * dimensions) + 4 * dimensions * _lists(count)
 
 
-def build(index: Index, folder: Path, progress: Callable[[str, int, float], object]) -> None:
+def build(index: Index, progress: Callable[[str, int, float], object]) -> None:
     encoder, count = neural.encoder(index.manifest.search.encoder), index.manifest.passages
-    probe, lists = encoder.passages([_PROBE])[0], _lists(count)
+    folder, probe, lists = index.folder, encoder.passages([_PROBE])[0], _lists(count)
     sample = np.sort(np.random.default_rng(0).choice(count, min(count, 40 * lists), replace=False))
     # A list that grows holds up to half as much again as it needs.
     require_memory(3 * estimate_bytes(count, len(probe)) // 2 + 4 * len(probe) * len(sample), "building the vectors")
-    days, scratch = np.zeros(count, np.int32), folder / "vectors.scratch"
+    scratch = folder / "vectors.scratch"
     table = np.memmap(scratch, np.float16 if lists else np.float32, "w+", shape=(count, len(probe)))
     for start in range(0, count, _CHUNK):
         progress("embedding", start, start / count)
-        passages = [index.load(Match(0, row)) for row in range(start, min(start + _CHUNK, count))]
+        passages = [index.passage(row) for row in range(start, min(start + _CHUNK, count))]
         table[start : start + _CHUNK] = encoder.passages(passages)
-        days[start : start + _CHUNK] = [first_day(passage.date) if passage.date else 0 for passage in passages]
     found = faiss.index_factory(len(probe), f"IVF{lists},SQ8" if lists else "Flat", faiss.METRIC_INNER_PRODUCT)
     if lists:
         progress("clustering", count, 1.0)
@@ -52,16 +50,14 @@ def build(index: Index, folder: Path, progress: Callable[[str, int, float], obje
         found.add(table[start : start + 64 * _CHUNK].astype(np.float32))
     scratch.unlink()
     faiss.write_index(found, str(folder / "vectors.faiss"))
-    np.savez(folder / "vectors.npz", days=days, probe=probe)
+    np.save(folder / "vectors.probe.npy", probe)
 
 
 class Vectors:
-    def __init__(self, index: Index, folder: Path) -> None:
-        self._index, name = index, index.manifest.search.encoder
-        with np.load(folder / "vectors.npz") as saved:
-            probe = saved["probe"]
-            require_memory(estimate_bytes(index.manifest.passages, len(probe)), f"the index {index.version}")
-            self._days = saved["days"]
+    def __init__(self, index: Index) -> None:
+        self._index, folder, name = index, index.folder, index.manifest.search.encoder
+        probe = np.load(folder / "vectors.probe.npy")
+        require_memory(estimate_bytes(index.manifest.passages, len(probe)), f"the index {index.version}")
         self._encoder = neural.encoder(name)
         now = self._encoder.passages([_PROBE])[0]
         if now.shape != probe.shape or now @ probe < 0.999:
@@ -71,7 +67,7 @@ class Vectors:
 
     def ranked(self, queries: Sequence[tuple[str, str | None]], first: int) -> list[Iterator[Match]]:
         """For each query and the date that it may not pass. All are encoded together, and searched by date."""
-        vectors, cutoffs = self._encoder.queries([q for q, _ in queries]), [self._index.cutoff(d) for _, d in queries]
+        vectors, cutoffs = self._encoder.queries([q for q, _ in queries]), [date for _, date in queries]
         pages: dict[int, list[Match]] = {}
         for cutoff in set(cutoffs):
             members = [at for at, own in enumerate(cutoffs) if own == cutoff]
@@ -82,8 +78,8 @@ class Vectors:
 
         return [paged(partial(top, at), first) for at in range(len(queries))]
 
-    def _top(self, vectors: neural.Vectors, cutoff: int | None, size: int) -> list[list[Match]]:
-        allowed = None if cutoff is None else np.packbits(self._days <= cutoff, bitorder="little")
+    def _top(self, vectors: neural.Vectors, not_after: str | None, size: int) -> list[list[Match]]:
+        allowed = None if not_after is None else np.packbits(self._index.days <= last_day(not_after), bitorder="little")
         selector = None if allowed is None else faiss.IDSelectorBitmap(len(allowed), faiss.swig_ptr(allowed))
         probes, fetched = max(32, self._lists // 16), min(size + _SPARE_HITS, self._faiss.ntotal)
         while True:
@@ -94,8 +90,7 @@ class Vectors:
             if probes >= self._lists or rows.min() >= 0:
                 break
             probes *= 4
-        found = (
-            zip(levelled(own[at >= 0].tolist(), size), at.tolist(), strict=False)
-            for own, at in zip(scores, rows, strict=True)
-        )
-        return [in_order([Match(*pair) for pair in pairs])[:size] for pairs in found]
+        # Rounded, since a vector's last digits depend on what it was batched with.
+        lists = (zip(own, at, strict=True) for own, at in zip(scores.tolist(), rows.tolist(), strict=True))
+        found = ([Match(round(score, 5), row) for score, row in pairs if row >= 0] for pairs in lists)
+        return [sorted(matches, key=lambda match: (-match.score, match.row))[:size] for matches in found]

@@ -68,7 +68,7 @@ def test_every_kind_of_corpus_gives_the_same_documents(tmp_path, save):
     shares = []
     index = built(save(tmp_path), lambda stage, count, share: shares.append(share))
     assert (index.manifest.documents, index.manifest.skipped) == (len(ROWS), 0)
-    (hit,) = map(index.load, index.ranked("mark7", None, 5))
+    (hit,) = (index.passage(match.row) for match in index.ranked("mark7", None, 5))
     assert (hit.id, hit.title, hit.text) == ("d7", "River 7", 'Water, "deep" water flows at mark7.')
     assert 0 < shares[0] <= shares[1] <= shares[2] == 1
 

@@ -85,8 +85,6 @@ async def test_what_would_not_fit_is_refused_before_it_is_loaded(hybrid, tmp_pat
 
 def test_vectors_of_other_weights_are_refused(hybrid, tmp_path):
     folder = shutil.copytree(hybrid.folder, tmp_path / "copy")
-    with np.load(folder / "vectors.npz") as saved:
-        changed = {"days": saved["days"], "probe": saved["probe"][::-1]}
-    np.savez(folder / "vectors.npz", **changed)
+    np.save(folder / "vectors.probe.npy", np.load(folder / "vectors.probe.npy")[::-1])
     with pytest.raises(InputError, match="no longer the model"):
         Toolbox(Index.at(folder)).ranking.load()

@@ -33,8 +33,6 @@ def spaced(text: str) -> str:
     return _RUN.sub(lambda run: f" {' '.join(rjieba.cut(run[0]))} ", text)
 
 
-def paired(text: str) -> str:
-    """Each run as its overlapping pairs, which find a word however a segmenter would have cut it."""
-    if text.isascii():
-        return text
-    return _RUN.sub(lambda run: f" {' '.join(run[0][at : at + 2] for at in range(max(1, len(run[0]) - 1)))} ", text)
+def split_pairs(text: str) -> tuple[str, list[str]]:
+    """The text without its Chinese, and that as overlapping pairs, which find a word however it would be segmented."""
+    return _RUN.sub(" ", text), [run[at : at + 2] for run in _RUN.findall(text) for at in range(max(1, len(run) - 1))]

@@ -39,11 +39,11 @@ class _Stems(dict[str, str]):
         with self._lock:
             if len(self) >= _MAX_STEMS:
                 self.clear()
-            self[word] = stem = "" if word in STOP_WORDS else str(self._stemmer.stemWord(word))
-        return stem
+            self[word] = found = "" if word in STOP_WORDS else str(self._stemmer.stemWord(word))
+        return found
 
 
-_stem = _Stems().__getitem__
+stem = _Stems().__getitem__
 
 
 def spelled_words(text: str) -> list[str]:
@@ -80,7 +80,7 @@ def terms(text: str) -> list[str]:
 
 
 def stems(found: Iterable[str]) -> list[str]:
-    return list(filter(None, map(_stem, found)))
+    return list(filter(None, map(stem, found)))
 
 
 def title_key(title: str) -> str:
