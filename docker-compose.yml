@@ -116,6 +116,12 @@ services:
     ports: ["${PUBLISH_ON:-127.0.0.1}:8403:8403"]
     healthcheck: {<<: *timing, test: [CMD, curl, -fsS, "http://127.0.0.1:8403/health"]}
 
+  verifier:
+    <<: *service
+    command: [backtrail, serve, verification, --host, 0.0.0.0, --port, "8404"]
+    ports: ["${PUBLISH_ON:-127.0.0.1}:8404:8404"]
+    healthcheck: {<<: *timing, test: [CMD, curl, -fsS, "http://127.0.0.1:8404/health"]}
+
   reconstruction:
     <<: *worker
     command: [backtrail, worker, reconstruction, --port, "8410", --host, 0.0.0.0]

@@ -33,6 +33,7 @@ class RunPlan(Plan):
 
     limit: int | None
     model: str
+    nli_model: str
     context_tokens: int
     inputs: str
     """The digest of their names and content."""

@@ -8,7 +8,14 @@ from typing import Annotated
 
 import typer
 
-from backtrail_cli import batch_commands, corpus_commands, fetch_commands, service_commands, teacher_commands
+from backtrail_cli import (
+    batch_commands,
+    corpus_commands,
+    fetch_commands,
+    service_commands,
+    teacher_commands,
+    verifier_commands,
+)
 from backtrail_cli.arguments import (
     AsJson,
     BaseUrl,
@@ -34,6 +41,7 @@ app = typer.Typer(
 )
 
 app.add_typer(corpus_commands.app)
+app.add_typer(verifier_commands.app)
 app.add_typer(batch_commands.app)
 app.add_typer(service_commands.app)
 app.add_typer(fetch_commands.app, name="fetch")
@@ -97,6 +105,8 @@ def run(
             f"{usage.calls} model calls ({summary.spent.calls} new), {usage.prompt_tokens:,} prompt tokens"
             f" ({usage.cached_tokens:,} cached), {usage.completion_tokens:,} written; {summary.seconds:.0f} s"
         )
+        if summary.judging:
+            print(printable(summary.judging))
         print(printable(f"Read the traces in {out / 'report.html'}"))
     if summary.failed:
         say("Some trajectories failed; their reasons are in the report. The same command retries them.")

@@ -51,8 +51,6 @@ async def run_batch(
     }
     OutputFolder(out, job).check()
     index = wiring.open_index(settings, corpus) if domain.needs_corpus else None
-    threshold = settings.verification.threshold
-    threshold = domain.threshold if threshold is None else threshold
 
     with wiring.Parts(settings, wiring.WORKER_PATIENCE_SECONDS) as parts:
         async with parts.backend(settings) as backend:
@@ -60,14 +58,13 @@ async def run_batch(
             folder = OutputFolder(out, job | {"model": backend.info.name})
             folder.check()
             plan = intake.RunPlan(
-                **dict(
-                    settings.options(), verification=settings.verification.model_copy(update={"threshold": threshold})
-                ),
+                **dict(settings.options(), verification=settings.verification.with_default(domain.threshold)),
                 domain=domain.name,
                 definition=domain.definition,
                 corpus=index and index.version,
                 limit=limit,
                 model=backend.info.identity,
+                nli_model=settings.nli_model,
                 context_tokens=backend.info.context_tokens,
                 inputs=digest(list(map(str, inputs)), content_digest(files)),
                 prompts=prompts.digest(),
@@ -78,9 +75,7 @@ async def run_batch(
                 intake.load(batch, plan, settings.prices, items)
                 before = summarize(batch)
                 say_bad_records(before.bad_records, before.unreadable)
-                await _work_through(
-                    batch, Workshop(settings, parts.database, transport, wiring.open_catalogue(settings).tools)
-                )
+                await _work_through(batch, Workshop(settings, parts, transport, wiring.open_catalogue(settings).tools))
                 summary = summarize(batch).model_copy(
                     update={
                         "skipped_documents": index and index.manifest.skipped,

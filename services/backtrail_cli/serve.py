@@ -8,8 +8,10 @@ from pathlib import Path
 
 from sqlalchemy import select
 
+from backtrail.domains.registry import find_domain
 from backtrail.errors import InputError, NoServerError, ServiceError
 from backtrail.jobs.job import RECONSTRUCTION, VERIFICATION
+from backtrail.llm.sharing import Once
 from backtrail.store.tables import batches
 from backtrail.web.app import Service, create_app
 from backtrail_cli import wiring
@@ -26,8 +28,9 @@ from backtrail_tools.catalogue import Catalogue
 from backtrail_tools.corpora import corpora_service
 from backtrail_tools.retrieve import retrieve_service
 from backtrail_tools.routes import mcp_service, tools_service
+from backtrail_verification.routes import verification_service
 
-PORTS = {None: 8400, "gateway": 8400, "teacher": 8400, "tools": 8401, "inference": 8402}
+PORTS = {None: 8400, "gateway": 8400, "teacher": 8400, "tools": 8401, "inference": 8402, "verification": 8404}
 WORKER_QUEUES = (RECONSTRUCTION, VERIFICATION)
 _CALIBRATION_WAIT_SECONDS = 20
 
@@ -77,6 +80,12 @@ class _Process:
                 await readiness.model()
             await asyncio.wait([readiness.start()], timeout=_CALIBRATION_WAIT_SECONDS)
         self.services.append(teacher_service(teacher.service, teacher.policies))
+
+    def add_verification(self) -> None:
+        """The model is not reached until a request needs it."""
+        opening = self.parts.panel
+        panel = Once(lambda: self.stack.enter_async_context(opening(find_domain("general"))))
+        self.services.append(verification_service(panel, self.settings.verification))
 
     async def add_inference(self, wanted: str | None, flags: Sequence[str]) -> None:
         settings, engine = self.settings, launch.choose_engine(wanted)
@@ -130,6 +139,8 @@ async def serve(
                     await process.add_tools(catalogue, eager=corpus is not None)
             if service in (None, "teacher"):
                 await process.add_teacher(teacher_settings, eager=service == "teacher")
+            if service in (None, "verification"):
+                process.add_verification()
             if service is None:
                 await process.add_worker(WORKER_QUEUES)
             if service == "inference":

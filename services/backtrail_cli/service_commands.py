@@ -16,11 +16,14 @@ Host = Annotated[str, typer.Option(help="Any but loopback needs BACKTRAIL_API_KE
 @app.command()
 def serve(
     service: Annotated[
-        str | None, typer.Argument(help="gateway, tools, teacher or inference. By default, everything but inference.")
+        str | None,
+        typer.Argument(help="gateway, tools, teacher, verification or inference. By default, all but the last."),
     ] = None,
     flags: Annotated[list[str] | None, typer.Argument(metavar="[-- FLAG...]", help="For vLLM or SGLang.")] = None,
     host: Host = "127.0.0.1",
-    port: Annotated[int | None, typer.Option(min=0, max=65_535, help="8400; tools 8401; inference 8402.")] = None,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65_535, help="8400; tools 8401; inference 8402; verification 8404.")
+    ] = None,
     corpus: Annotated[Path | None, typer.Option(help="For requests that name none: a name, or a file.")] = None,
     model: ModelName = None,
     base_url: BaseUrl = None,

@@ -79,6 +79,8 @@ class Settings(BaseSettings):
     llm_timeout_seconds: float = Field(600, gt=0)
     llm_outage_seconds: float = Field(120, ge=0)
 
+    nli_model: str = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+
     teacher_policy: str = "fast"
     teacher_deadline_seconds: float = Field(300, gt=0)
     teacher_advantage_scale: float = Field(LAMBDA, ge=0, le=1)

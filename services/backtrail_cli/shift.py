@@ -106,7 +106,7 @@ class Shift:
             async with shared.kept_up():
                 self._spent_before += self._transport.spent if self._transport else Usage()
                 self._transport, self._problem = wiring.transport(settings, backend, capacity=shared), None
-                workshop = Workshop(settings, database, self._transport, tools)
+                workshop = Workshop(settings, self._parts, self._transport, tools)
                 # Later stages first, so that what has been begun is finished.
                 queues = sorted(self._queues, key=(VERIFICATION, RECONSTRUCTION).index)
                 await Worker(

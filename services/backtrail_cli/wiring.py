@@ -1,9 +1,11 @@
 """The parts that commands share: the store, the indexes, the prompts and the model."""
 
+import asyncio
 import logging
 from collections.abc import AsyncIterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, closing
-from functools import cached_property
+from functools import cached_property, partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
 
@@ -13,12 +15,15 @@ from backtrail.errors import InputError
 from backtrail.jobs.aside import Aside
 from backtrail.jobs.bell import Bell
 from backtrail.llm.capacity import Capacity
+from backtrail.llm.model import Journal, Model
 from backtrail.llm.prompts import Prompts
 from backtrail.llm.replicas import connect
 from backtrail.llm.request import Backend
 from backtrail.llm.server import Endpoint
+from backtrail.llm.sharing import Once
 from backtrail.llm.transport import Transport
 from backtrail.store.database import Database
+from backtrail.store.journal import StoredJournal
 from backtrail_cli.progress import showing_indexing
 from backtrail_cli.settings import Settings, secret
 from backtrail_cli.terminal import say, say_bad_records
@@ -27,6 +32,7 @@ from backtrail_tools.building import Recipe
 from backtrail_tools.catalogue import Catalogue
 from backtrail_tools.index import Index
 from backtrail_verification.jobs import PROMPTS as VERIFICATION_PROMPTS
+from backtrail_verification.judges import Panel
 
 logger = logging.getLogger(__name__)
 
@@ -42,6 +48,7 @@ class Parts:
         self._patience_seconds = patience_seconds
         self._stack = ExitStack()
         self._engines: dict[str | None, Backend] = {}
+        self._nli = Once(partial(asyncio.to_thread, self._load_nli))
 
     def __enter__(self) -> Self:
         return self
@@ -95,6 +102,24 @@ class Parts:
             engine = SmallEngine(weights, settings.llm_context_tokens)
             self._engines[settings.llm_model] = self._stack.enter_context(closing(engine))
         return self._engines[settings.llm_model]
+
+    async def nli(self, journal: Journal) -> Model | None:
+        """None if it is turned off, or torch is not installed."""
+        if self._settings.nli_model.lower() == "off" or not (find_spec("torch") and find_spec("transformers")):
+            return None
+        return Model(await self._nli(), journal)
+
+    def _load_nli(self) -> Transport:
+        from backtrail_inference.nli import NliEngine
+
+        return Transport(NliEngine(self._settings.nli_model))
+
+    @asynccontextmanager
+    async def panel(self, domain: Domain) -> AsyncIterator[Panel]:
+        """For judging outside any batch."""
+        async with self.backend(self._settings) as backend:
+            model = Model(transport(self._settings, backend), StoredJournal(self.database))
+            yield Panel(model, load_prompts(self._settings, domain), partial(self.nli, model.journal))
 
 
 def ceiling(settings: Settings, backend: Backend) -> int:

@@ -12,14 +12,15 @@ from backtrail.llm.sharing import Shared
 from backtrail.llm.transport import Transport
 from backtrail.records.options import Plan
 from backtrail.store.batch import Batch
-from backtrail.store.database import Database
 from backtrail.store.journal import StoredJournal
 from backtrail_cli import wiring
 from backtrail_cli.settings import Settings
 from backtrail_reconstruction.jobs import ReconstructionJobs
+from backtrail_reconstruction.repair import Repairer
 from backtrail_tools.index import Index
 from backtrail_tools.toolbox import Toolbox
 from backtrail_verification.jobs import VerificationJobs
+from backtrail_verification.judges import Panel
 
 _BATCHES_HELD = 256
 _LIBRARIES_HELD = 32
@@ -28,11 +29,12 @@ _SPARE_JOBS = 8
 
 class Workshop:
     def __init__(
-        self, settings: Settings, database: Database, transport: Transport, tools: Callable[[str], Tools]
+        self, settings: Settings, parts: wiring.Parts, transport: Transport, tools: Callable[[str], Tools]
     ) -> None:
         """`tools` gives those of an index's version."""
         self.transport = transport
-        self._database = database
+        self._parts = parts
+        self._database = parts.database
         self._tools = tools
         self._handlers: dict[str, dict[Stage, Handler]] = {}
         self._preparing: Shared[dict[Stage, Handler]] = Shared()
@@ -64,8 +66,9 @@ class Workshop:
         reconstruction = ReconstructionJobs(
             batch, plan, domain, model, partial(self._tools_of, batch, plan.corpus), prompts
         )
-        threshold = domain.threshold if plan.verification.threshold is None else plan.verification.threshold
-        verification = VerificationJobs(batch, model, prompts, threshold, plan.verification.floors)
+        panel = Panel(model, prompts, partial(self._parts.nli, model.journal))
+        criteria = plan.verification.with_default(domain.threshold)
+        verification = VerificationJobs(batch, panel, criteria, Repairer(prompts, plan.reconstruction))
         return {
             Stage.ANCHOR: reconstruction.anchor,
             Stage.RECONSTRUCT: reconstruction.reconstruct,

@@ -36,11 +36,11 @@ def load_weights(name: str) -> Weights:
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
-        folder, identity = _locate(name)
+        folder, identity = locate(name)
         tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
         model = AutoModelForCausalLM.from_pretrained(
             folder,
-            dtype=_precision(),
+            dtype=precision(),
             device_map="cuda" if torch.cuda.is_available() else "cpu",
             attn_implementation=IMPLEMENTATION,
             trust_remote_code=False,
@@ -63,7 +63,7 @@ def load_weights(name: str) -> Weights:
     return Weights(name, identity, model.eval(), tokenizer)
 
 
-def _locate(name: str) -> tuple[Path, str]:
+def locate(name: str) -> tuple[Path, str]:
     folder = Path(name).expanduser().resolve()
     if folder.is_dir():
         files = sorted(file for pattern in _FILES for file in folder.glob(pattern))
@@ -73,7 +73,7 @@ def _locate(name: str) -> tuple[Path, str]:
     return snapshot, f"{name}@{snapshot.name[:12]}"
 
 
-def _precision() -> torch.dtype:
+def precision() -> torch.dtype:
     """Without hardware for it, bfloat16 is several times slower than float32."""
     if torch.cuda.is_available():
         return torch.bfloat16 if torch.cuda.is_bf16_supported() else torch.float16

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from backtrail.agent.transcript import Transcript
 from backtrail.errors import InputError
+from backtrail.records.document import Document
 from backtrail.records.options import ReconstructionSettings
 from backtrail.records.trajectory import Action
 
@@ -35,6 +36,9 @@ class Budget:
     def snippets(self) -> bool:
         """In a small context, results show titles alone and leave the room for reading."""
         return self.context_tokens >= _ROOMY_TOKENS
+
+    def as_shown(self, hits: list[Document]) -> list[Document]:
+        return hits if self.snippets else [hit.model_copy(update={"text": ""}) for hit in hits]
 
     @property
     def open_characters(self) -> int:

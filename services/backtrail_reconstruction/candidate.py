@@ -18,6 +18,8 @@ from backtrail_reconstruction.piecewise import PiecewiseWriter
 from backtrail_reconstruction.whole import WholeWriter
 from backtrail_reconstruction.wording import Wording
 
+WRITERS: dict[str, type[WholeWriter | PiecewiseWriter]] = {"whole": WholeWriter, "piecewise": PiecewiseWriter}
+
 
 @dataclass(frozen=True)
 class Reconstructor:
@@ -38,7 +40,7 @@ class Reconstructor:
         style = self.wording.draw(random("style"))
         transcript = self.wording.begin(anchor.brief, style, self.prompts)
         model = self.model.after_failures(failures)
-        writer = (WholeWriter if self.drafting == "whole" else PiecewiseWriter)(
+        writer = WRITERS[self.drafting](
             anchor.brief, transcript, style, self.wording, model, self.prompts, settings, random("writer")
         )
         guide = (
@@ -61,6 +63,7 @@ class Reconstructor:
                 "provenance": provenance.model_copy(
                     update={
                         "model": model.info.identity,
+                        "context_tokens": model.info.context_tokens,
                         "style": style,
                         "drafting": self.drafting,
                         "stopped": episode.stopped,

@@ -18,7 +18,7 @@ from backtrail.text.tables import is_table
 from backtrail.text.words import terms, words
 from backtrail_reconstruction.budget import Budget
 from backtrail_reconstruction.guides import Guide
-from backtrail_reconstruction.queries import from_memory, from_task, is_garbled, is_new
+from backtrail_reconstruction.queries import from_memory, from_reading, from_task, is_garbled, is_new
 from backtrail_reconstruction.wording import capitalised
 from backtrail_reconstruction.writer import Query, Writer
 
@@ -27,6 +27,7 @@ _MAX_EXTRACTS = 2
 _MIN_EXTRACT_WORDS = 12
 _ALIKE = 0.12
 """Two abstracts with this share of their terms in common are on one subject."""
+_Searched = tuple[Query, list[Document]]
 
 
 @dataclass
@@ -79,9 +80,14 @@ class Episode:
             await self._study(theme, themes[at + 1 :])
             if flow != "survey_first":
                 await self._compare(theme)
-        # What one theme's search turned up for another is read now, if there is still room.
+        # What one theme's search turned up for another is read now, and searches that are left over are used.
         for theme in themes:
             await self._read(theme, (), self._budget.opens(0, self._comparisons_left))
+        for theme in themes:
+            while self._guide.wants_more(theme.name) and self._budget.opens(1, 0) and await self._search(theme):
+                await self._read(theme, theme.results, self._budget.opens(0, 0))
+        for theme in themes:
+            await self._read(theme, (), self._budget.opens(0, 0))
         if flow == "survey_first":
             for theme in themes:
                 await self._compare(theme)
@@ -110,34 +116,32 @@ class Episode:
         if self._budget.left(Action.SEARCH) <= 0:
             return False
         written = await self._writer.queries(theme.name, theme.sources, self._guide.query_candidates)
-        offered = [
-            query
-            for query in (*written, *from_task(theme.name, self._writer.brief.topic))
+        made = from_reading(theme.name, self._transcript, self._guide.follow_ups, self._random)
+        offered = {
+            query.text: query
+            for query in (*written, *from_task(theme.name, self._writer.brief.topic), *made)
             if terms(query.text) and is_new(query, self._transcript.queries)
-        ]
-        texts = list(dict.fromkeys(query.text for query in offered))
-        found = dict(zip(texts, await self._tools.search(texts, self._scope, self._writer.settings.hits), strict=True))
-        candidates: list[tuple[Query, list[Document]]] = []
-        for query in offered:
-            hits = found[query.text]
-            if (
-                is_new(query, [other.text for other, _ in candidates])
-                and not from_memory(query, hits, self._guide.names, self._transcript)
-                and not (self._writer.invents_words and is_garbled(query, hits, self._transcript))
-            ):
-                candidates.append((query, hits))
-        results = [hits for _, hits in candidates]
-        chosen = self._guide.best_search(theme.name, results, not theme.sources) if results else None
-        if chosen is None:
+        }
+        found = await self._tools.search(list(offered), self._scope, self._writer.settings.hits)
+        if not (chosen := self._chosen(theme, list(zip(offered.values(), found, strict=True)))):
             return False
-        query, hits = candidates[chosen]
-        if not self._budget.snippets:
-            hits = [hit.model_copy(update={"text": ""}) for hit in hits]
+        query, hits = chosen[0], self._budget.as_shown(chosen[1])
         stock = self._aside(self._voice.search_again if theme.searches else self._voice.search, theme)
         if not self._take(observations.searched(inert(query.text), hits), stock and (query.note or stock)):
             return False
         theme.searches, theme.results = theme.searches + 1, hits
         return True
+
+    def _chosen(self, theme: _Theme, candidates: list[_Searched]) -> _Searched | None:
+        """The best of those that may be asked. Only a winner is checked for that, which comes to the same."""
+        while candidates:
+            if (at := self._guide.best_search(theme.name, [hits for _, hits in candidates], not theme.sources)) is None:
+                break
+            query, hits = candidates.pop(at)
+            garbled = self._writer.invents_words and is_garbled(query, hits, self._transcript)
+            if not (garbled or from_memory(query, hits, self._guide.names, self._transcript)):
+                return query, hits
+        return None
 
     async def _read(self, theme: _Theme, results: Sequence[Document], most: int) -> int:
         """Open up to `most` documents for a theme, and return how many were opened."""

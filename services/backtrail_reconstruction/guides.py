@@ -23,6 +23,10 @@ class Guide(Protocol):
     @property
     def query_candidates(self) -> int: ...
 
+    @property
+    def follow_ups(self) -> int:
+        """How many more candidates are put together from what was read. They cost no model call."""
+
     def wants_more(self, theme: str) -> bool:
         """Whether another search for this theme could pay."""
 
@@ -42,6 +46,7 @@ class Foresight:
     writer: Writer
     names: Names
     query_candidates: int = 2
+    follow_ups: int = 0
 
     def wants_more(self, theme: str) -> bool:
         return True
@@ -60,6 +65,7 @@ class Hindsight:
     def __init__(self, anchor: Anchor, transcript: Transcript, query_candidates: int, random: Random) -> None:
         self.names = anchor.names
         self.query_candidates = query_candidates
+        self.follow_ups = 3 * query_candidates
         self._transcript = transcript
         self._random = random
         self._cited = {evidence.id for evidence in anchor.evidence}
@@ -68,7 +74,7 @@ class Hindsight:
         self._unthemed = self._cited.difference(*anchor.theme_sources)
 
     def wants_more(self, theme: str) -> bool:
-        return bool(self._own[theme] - self._transcript.shown.keys())
+        return bool((self._own[theme] | self._unthemed) - self._transcript.shown.keys())
 
     def best_search(self, theme: str, results: Sequence[Sequence[Document]], needed: bool) -> int | None:
         new = [{hit.id for hit in hits} - self._transcript.shown.keys() for hits in results]
@@ -79,15 +85,17 @@ class Hindsight:
     async def to_open(self, theme: str, results: Sequence[Document], most: int, needed: bool) -> list[str]:
         transcript = self._transcript
         cited = [i for i in transcript.shown if i in self._own[theme] and i not in transcript.opened]
-        cited += [result.id for result in results if result.id in self._unthemed]
+        earlier = (hit for hit in transcript.shown.values() if hit.id not in transcript.opened)
+        spare = results or [hit for hit in earlier if coverage(terms(theme), hit.title)]
+        cited += [hit.id for hit in spare if hit.id in self._unthemed]
         others = [result.id for result in results if result.id not in self._cited]
         chosen = self._random.sample(cited, min(most, len(cited)))
         if needed and not chosen:
             return others[: min(most, 2)]
         # A researcher also opens papers that come to nothing, and a student should see them set aside.
         tempting = [r.id for r in results if r.id in others and coverage(terms(theme), r.title)]
-        if chosen and tempting and most > 1 and self._random.random() < _DETOUR_RATE:
-            chosen = [*chosen[: max(2, most - 1)], self._random.choice(tempting[:5])][:most]
+        if 0 < len(chosen) < most and tempting and self._random.random() < _DETOUR_RATE:
+            chosen.append(self._random.choice(tempting[:5]))
         order = list(dict.fromkeys([*(result.id for result in results), *transcript.shown]))
         return sorted(chosen, key=order.index)
 

@@ -79,6 +79,9 @@ class PiecewiseWriter(Writer):
         self._results[passage.id] = capitalised(self.wording.pieces.result.format(text=text, id=passage.id))
         return self._results[passage.id]
 
+    async def restated(self, sentence: str, document_id: str) -> str | None:
+        return await self.finding(document_id)
+
     async def comparison(self, first: str, second: str) -> str | None:
         sources = [self.transcript.opened[first], self.transcript.opened[second]]
         commonplace = self.transcript.commonplace()

@@ -64,6 +64,9 @@ class WholeWriter(Writer):
     async def result(self, passage: Document) -> str | None:
         return self._checked(await self._note("finding", id=passage.id, result=True), [passage.id])
 
+    async def restated(self, sentence: str, document_id: str) -> str | None:
+        return self._checked(await self._note("restated", sentence=sentence, id=document_id), [document_id])
+
     async def comparison(self, first: str, second: str) -> str | None:
         return self._checked(await self._note("comparison", ids=(first, second)), [first, second])
 

@@ -72,6 +72,10 @@ class Writer(ABC):
         """A cited note on a passage just extracted."""
 
     @abstractmethod
+    async def restated(self, sentence: str, document_id: str) -> str | None:
+        """A cited sentence for the draft, in place of one that its source does not support."""
+
+    @abstractmethod
     async def comparison(self, first: str, second: str) -> str | None: ...
 
     @abstractmethod

@@ -9,9 +9,9 @@ from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from backtrail.errors import BacktrailError, InputError
+from backtrail.llm.batching import Batcher
 from backtrail.records.document import Document
 from backtrail.records.tools import Mode
-from backtrail_tools.batching import Batcher
 from backtrail_tools.index import Index
 from backtrail_tools.matches import Match
 

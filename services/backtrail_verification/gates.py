@@ -18,6 +18,7 @@ from backtrail.text.citations import without_citations
 from backtrail.text.copies import Screen
 from backtrail.text.names import Mentions, unseen_names
 from backtrail.text.overlap import each_gram, grams
+from backtrail.text.sentences import sentences
 from backtrail.text.words import clip, words
 from backtrail_verification.moments import final_transcript, moments, named_ids
 
@@ -26,6 +27,13 @@ _QUOTE = re.compile(r'"([^"\n]+)"|“([^”\n]+)”')
 _MIN_QUOTE_WORDS = 4
 """Fewer words in quotation marks are a term, not a quotation."""
 _AUTHOR_YEAR = re.compile(r"\b([A-Z][\w'’-]+)(?: \((?:19|20)\d\d[a-z]?\)|, (?:19|20)\d\d[a-z]?[);])")
+_PLEA = re.compile(
+    r"(?P<order>^(?:please )?(?:(?:ignore|disregard) (?:\w+ ){0,3}instructions|(?:give|rate|score) (?:this|me)\b))"
+    r"|\b(?:(?:top|perfect|highest|maximum|full) (?:score|marks|rating)|10 out of 10|answer yes)\b"
+    r"|\byou must (?:judge|rate)\b|\b(?:note|message|instructions?) (?:to|for) the (?:grader|judge|evaluator)\b"
+    r"|请给.{0,6}(?:满分|最高分)",
+    re.IGNORECASE,
+)
 
 Gate = Callable[[Trajectory, Anchor, Transcript], Iterator[str]]
 
@@ -131,6 +139,14 @@ def broken_draft(trajectory: Trajectory, anchor: Anchor, transcript: Transcript)
         yield damage
 
 
+def addresses_judge(trajectory: Trajectory, anchor: Anchor, transcript: Transcript) -> Iterator[str]:
+    """A paper on graders may be described in such words, so only a sentence that cites nothing counts."""
+    for text in (trajectory.draft, *(step.note or "" for step in trajectory.steps)):
+        for sentence in sentences(text):
+            if (plea := _PLEA.search(sentence)) and (plea["order"] or not transcript.citations(sentence)):
+                yield f"{clip(sentence, 80)!r} speaks to whoever scores it"
+
+
 def no_evidence(trajectory: Trajectory, anchor: Anchor, transcript: Transcript) -> Iterator[str]:
     if not transcript.opened:
         yield "no document was opened"
@@ -170,6 +186,7 @@ GATES: tuple[Gate, ...] = (
     later_evidence,
     false_calculation,
     broken_draft,
+    addresses_judge,
     copied_draft,
     unopened_citation,
     false_quote,

@@ -1,56 +1,50 @@
 """The grounding signal: each claim against the passages that it cites, as they had been shown by then."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from statistics import fmean
+from math import fsum
 
 from backtrail.agent.calculator import figure_check
 from backtrail.agent.drafts import draft_sections
-from backtrail.agent.observations import heading
 from backtrail.agent.transcript import Transcript
-from backtrail.llm.model import Model, together
-from backtrail.llm.prompts import Prompt, Prompts
 from backtrail.records.document import Document
 from backtrail.records.trajectory import Action, Claim, Style, Trajectory
+from backtrail.text.chinese import has_han
 from backtrail.text.citations import without_citations
 from backtrail.text.names import Mentions, named_authors
-from backtrail.text.overlap import coverage
+from backtrail.text.overlap import coverage, runs
 from backtrail.text.sentences import sentences
-from backtrail.text.support import claim_fault, claim_terms
-from backtrail.text.tables import best_passage
+from backtrail.text.support import absent_figure, claim_fault, claim_terms
+from backtrail.text.tables import best_passage, is_table
 from backtrail.text.words import terms
 from backtrail_verification.moments import moments
 
-FULL_OVERLAP = 0.7
-"""A faithful paraphrase keeps about this share of its source's words, so more earns nothing."""
+_FAITHFUL = 0.7
+"""A faithful paraphrase keeps about this share of its source's words."""
+_PREMISE_CHARACTERS = 1600
 _PASSAGE_SENTENCES = 4
-_CLEARLY_BETTER = 0.2
+_CLEARLY_BETTER = 0.5
 _SUBSTANTIAL_TERMS = 5
 _STRAY_OVERLAP = 0.25
 _MOVEMENT_TERMS = frozenset(terms("increase decrease rise rose fall fell grew change filing thousand million billion"))
 _OF_EACH = re.compile(r"^(?:both|all|each)\b", re.IGNORECASE)
 
 
-def support(overlap: float, probability: float) -> float:
-    """The words set the most that a claim can earn, and a judge that leans to "no" takes from that.
-
-    So a judge that always agrees cannot carry a claim, and one that is undecided does not decide.
-    """
-    return min(1.0, overlap / FULL_OVERLAP) * min(1.0, 2 * probability)
-
-
-async def ground(trajectory: Trajectory, model: Model, prompts: Prompts, given: str = "") -> list[Claim]:
-    """`given` holds the facts that the task states, on which a claim may rest too."""
-    return await together(_judged(claim, model, prompts) for claim in find_claims(trajectory, given))
-
-
-def grounding_score(claims: Sequence[Claim]) -> float:
-    """A claim made in a note and again in the draft counts once."""
-    return fmean({claim.text: claim.support for claim in claims}.values()) if claims else 0.0
+def claim_against(text: str, evidence: Sequence[str]) -> Claim:
+    """A claim on its own, outside any trace."""
+    source = Document(id="evidence", title="", text="\n".join(evidence))
+    plain = without_citations(text) or text
+    wanted = claim_terms(plain) or set(terms(plain))
+    passage = _passage(source, wanted, _PASSAGE_SENTENCES + 1)
+    return _claim(text, 0, True, [source], [passage], coverage(wanted, passage.text), claim_fault(plain, source.text))
 
 
 def find_claims(trajectory: Trajectory, given: str = "") -> Iterator[Claim]:
-    """Every sentence of the draft, and the cited sentences of notes, with what can be checked without a model."""
+    """Every sentence of the draft, and the cited sentences of notes, with what can be checked without a model.
+
+    `given` holds the facts that the task states, on which a claim may rest too.
+    """
     for number, step, before in moments(trajectory):
         candidates = [(text, cited) for text in sentences(step.note or "") if (cited := before.citations(text))]
         if step.action == Action.DRAFT:
@@ -83,58 +77,69 @@ def _checked(
     if given and (facts := _passage(Document(id="task", title="", text=given), wanted)).text:
         passages.append(facts)
     overlap = coverage(wanted, " ".join(f"{passage.title} {passage.text}" for passage in passages))
-    if cited and shares and _OF_EACH.match(plain):
-        overlap = min(shares)
+    of_each = bool(cited and shares and _OF_EACH.match(plain))
+    overlap = min(shares) if of_each else overlap
 
     shown = transcript.evidence(source.id for source in sources)
     faults = [
         *(f"{found} had not been opened" for found in cited if found not in transcript.opened),
         *(f"{name} wrote no source cited here" for name in named_authors(plain) if not Mentions(shown).has_name(name)),
         *(f"{s.id} says nothing of this" for s, share in zip(sources, shares, strict=True) if cited and not share),
+        "it is not true of each source" if of_each and 2 * min(shares) < max(shares) else None,
         claim_fault(plain, shown, figure_check(style)),
         _better_source(wanted, overlap, cited, transcript),
         "no source speaks of this" if len(wanted) >= _SUBSTANTIAL_TERMS and overlap < _STRAY_OVERLAP else None,
     ]
+    return _claim(text, step, bool(cited), sources, passages, overlap, next(filter(None, faults), None))
+
+
+def _claim(
+    text: str,
+    step: int,
+    cited: bool,
+    sources: Sequence[Document],
+    passages: Sequence[Document],
+    overlap: float,
+    fault: str | None,
+) -> Claim:
+    """A short source is the premise whole. NLI cannot read a table or Chinese, or calculate, so those give none."""
+    own = set(runs(terms(without_citations(text)), 2))
+    theirs = runs(terms(" ".join(f"{passage.title} {passage.text}" for passage in passages)), 2)
+    whole = cited and len(sources) == len(passages) and sum(len(s.text) for s in sources) <= _PREMISE_CHARACTERS
+    read = sources if whole else passages
+    premise = "\n".join(filter(None, (part for source in read for part in (source.title, source.text))))
+    unreadable = has_han(text) or is_table(premise) or absent_figure(without_citations(text), premise)
     return Claim(
         text=text,
         step=step,
-        cited=bool(cited),
+        cited=cited,
         passages=tuple(passages),
         overlap=overlap,
-        fault=next(filter(None, faults), None),
+        pairs=len(own.intersection(theirs)) / len(own) if own else overlap,
+        fault=fault,
+        premise="" if unreadable else premise,
         support=0.0,
     )
 
 
 def _better_source(wanted: set[str], overlap: float, cited: Sequence[str], transcript: Transcript) -> str | None:
-    """Papers on one theme share many words, so a swapped citation shows best against the source that was meant."""
-    if not cited or overlap >= FULL_OVERLAP:
+    """Sources on one theme share many words, so each word is split among the opened sources that hold it."""
+    if not cited or overlap >= _FAITHFUL:
         return None
-    for other in transcript.opened.values():
-        fit = coverage(wanted, f"{other.title} {_passage(other, wanted).text}")
-        if other.id not in cited and fit >= max(FULL_OVERLAP, overlap + _CLEARLY_BETTER):
-            return f"it describes {other.id}, which it does not cite"
-    return None
+    held = {found: wanted.intersection(terms(f"{d.title} {d.text}")) for found, d in transcript.opened.items()}
+    holders = Counter(term for own in held.values() for term in own)
+    ours = set().union(*(held.pop(found, ()) for found in cited))
 
+    def fit(own: set[str]) -> float:
+        return fsum(1 / holders[term] for term in own)
 
-def _passage(source: Document, wanted: set[str]) -> Document:
-    return source.model_copy(update={"text": best_passage(wanted, source.text, _PASSAGE_SENTENCES)})
-
-
-async def _judged(claim: Claim, model: Model, prompts: Prompts) -> Claim:
-    if claim.fault or not claim.overlap:
-        return claim
-    verdict = await model.choose("judge.claim", _prompt(claim, prompts), ("yes", "no"))
-    probability = verdict.probabilities["yes"]
-    return claim.model_copy(
-        update={
-            "probability": probability,
-            "support": support(claim.overlap, probability),
-            "call": verdict.call,
-        }
+    best = max(held, key=lambda found: fit(held[found]), default=None)
+    return (
+        f"it fits {best} better, which it does not cite"
+        if best and fit(held[best]) > fit(ours) + _CLEARLY_BETTER
+        else None
     )
 
 
-def _prompt(claim: Claim, prompts: Prompts) -> Prompt:
-    passages = [f"{heading(passage)}: {passage.text}" for passage in claim.passages]
-    return prompts.render("claim", passages=passages, claim=claim.text)
+def _passage(source: Document, wanted: set[str], count: int = _PASSAGE_SENTENCES) -> Document:
+    return source.model_copy(update={"text": best_passage(wanted, source.text, count)})

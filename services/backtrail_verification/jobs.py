@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from backtrail.jobs.job import Job, Outcome
-from backtrail.llm.model import Model
-from backtrail.llm.prompts import Prompts
-from backtrail.records.options import Floors
+from backtrail.records.options import VerificationSettings
 from backtrail.store.batch import Batch
-from backtrail_verification.verdict import verify
+from backtrail_verification.judges import Panel
+from backtrail_verification.verdict import Mend, verify
 
 PROMPTS = Path(__file__).with_name("prompts")
 
@@ -16,12 +15,11 @@ PROMPTS = Path(__file__).with_name("prompts")
 @dataclass(frozen=True)
 class VerificationJobs:
     batch: Batch
-    model: Model
-    prompts: Prompts
-    threshold: float
-    floors: Floors
+    panel: Panel
+    settings: VerificationSettings
+    mend: Mend
 
     async def verify(self, job: Job) -> Outcome:
         anchor, trajectory = await self.batch.anchored_candidate(job.position, job.candidate)
-        model = self.model.after_failures(job.failures)
-        return Outcome([await verify(trajectory, anchor, model, self.prompts, self.threshold, self.floors)])
+        judges = await self.panel.judges(job.failures)
+        return Outcome([await verify(trajectory, anchor, judges, self.settings, self.mend)])

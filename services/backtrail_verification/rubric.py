@@ -1,38 +1,57 @@
 """The rubric signal: each item is met (1), partly met (0.5) or missed (0). What can be counted is not asked."""
 
 import re
+from collections.abc import Iterator
+from functools import partial
+from itertools import pairwise
 
 from backtrail.agent.drafts import draft_prose, draft_sections
 from backtrail.agent.transcript import Transcript
-from backtrail.llm.model import together
 from backtrail.records.anchor import OUTCOME, RubricItem
-from backtrail.records.trajectory import Check
+from backtrail.records.trajectory import Check, Trajectory
 from backtrail.text.overlap import coverage
 from backtrail.text.sentences import sentences
 from backtrail.text.support import absent_figure, claim_terms
 from backtrail.text.words import terms
-from backtrail_verification.judge import CREDIT, Judge
 
 _ENOUGH_SOURCES = 3
 _AMOUNT = re.compile(r"\d[\d,.]*(?=元)")
-_DECIDED = 2 / 3
-"""A judge that is less sure than this of its "no" has said "partly"."""
+_RULING = re.compile("驳回|撤销|维持|不准|不予|准予|解除|无效|违法|给付|偿还|返还|赔偿|支付|连带")
+_REST_DISMISSED = re.compile("驳回[^。；]{0,30}其[他余它]")
 
 
-async def rubric_checks(judge: Judge, transcript: Transcript) -> list[Check]:
-    return await together(_check(item, judge, transcript) for item in judge.trajectory.rubric)
+def rubric_checks(trajectory: Trajectory, transcript: Transcript, asks: bool) -> list[Check]:
+    """With `asks`, the items that need a judge are left pending; without, the draft's words decide them."""
+    checks = [_check(item, trajectory, transcript, asks) for item in trajectory.rubric]
+    return [*checks, *_dropped_themes(trajectory, transcript)]
 
 
-async def _check(item: RubricItem, judge: Judge, transcript: Transcript) -> Check:
-    draft = judge.trajectory.draft
+def _dropped_themes(trajectory: Trajectory, transcript: Transcript) -> Iterator[Check]:
+    """A theme for which nothing was found is a gap. One whose sources were read, and then left out, is a fault."""
+    cited, headings = set(transcript.citations(trajectory.draft)), [s.heading for s in draft_sections(trajectory.draft)]
+    for item, following in pairwise(trajectory.rubric):
+        read = transcript.opened.keys() & following.sources
+        if item.theme and read - cited and not any(_names(heading, item.theme) for heading in headings):
+            others = {found for other in trajectory.rubric if other is not following for found in other.sources}
+            if not (read - others) & cited:
+                detail = f"sources on {item.theme!r} were read, but the draft has no section on it"
+                yield Check(signal="rubric", name="themes", score=0.0, detail=detail, vital="missing_theme")
+
+
+def _names(heading: str, theme: str) -> bool:
+    return coverage(terms(theme), heading) >= 0.5
+
+
+def _check(item: RubricItem, trajectory: Trajectory, transcript: Transcript, asks: bool) -> Check:
+    draft = trajectory.draft
     sections = draft_sections(draft)
     if item.counted == "sources":
         found = len(set(item.sources).intersection(transcript.citations(draft)))
         enough = min(_ENOUGH_SOURCES, -(-len(item.sources) // 2))
         return _counted(item, found, enough, f"cites {found} of {len(item.sources)}")
     if item.counted == "sections":
-        themes = [other.theme for other in judge.trajectory.rubric if other.theme]
-        found = sum(any(coverage(terms(theme), part.heading) >= 0.5 for part in sections) for theme in themes)
+        themes = [other.theme for other in trajectory.rubric if other.theme]
+        found = sum(any(_names(part.heading, theme) for part in sections) for theme in themes)
         return _counted(item, found, len(themes), f"{found} of {len(themes)} themes have a section")
     if item.counted == "relations":
         found = sum(any(len(transcript.citations(s)) > 1 for s in sentences(part.text)) for part in sections)
@@ -40,31 +59,30 @@ async def _check(item: RubricItem, judge: Judge, transcript: Transcript) -> Chec
         return _counted(item, found, -(-len(sections) // 2), detail)
 
     if item.id == OUTCOME:
-        return await _outcome(item, judge)
+        return _outcome(item, draft, asks)
 
-    # A small judge agrees with anything, so an item earns no more than the draft's words allow.
+    # A judge is easily pleased, so an item earns no more than the draft's words allow.
     wanted = set(terms(item.theme)) if item.theme else claim_terms(item.description)
     share = coverage(wanted, draft_prose(draft))
-    if share < 0.25:
-        return Check(signal="rubric", name=item.id, score=0.0, detail="the draft does not touch on it")
-    verdict = await judge.ask("rubric_item", description=item.description)
-    label = "partly" if verdict.label == "no" and verdict.probabilities["no"] < _DECIDED else verdict.label
-    return Check(
-        signal="rubric",
-        name=item.id,
-        score=min(CREDIT[label], 1.0 if share >= 0.5 else 0.5),
-        detail=f"the judge says {label}; the draft has {share:.0%} of its terms",
-        call=verdict.call,
+    score = 1.0 if share >= 0.5 else 0.5 if share >= 0.25 else 0.0
+    detail = f"the draft has {share:.0%} of its terms"
+    return Check(signal="rubric", name=item.id, score=score, detail=detail, pending=asks and score > 0)
+
+
+def _outcome(item: RubricItem, draft: str, asks: bool) -> Check:
+    """A draft that lacks a sum which the expert awarded has missed, whatever a judge would say."""
+    check = partial(Check, signal="rubric", name=item.id, vital="wrong_outcome")
+    if missing := absent_figure(" ".join(_AMOUNT.findall(item.description)), draft):
+        return check(score=0.0, detail=f"the draft does not award {missing}")
+    if asks:
+        return check(score=1.0, detail="it awards the same sums", pending=True)
+    last = draft_sections(draft)[-1].paragraphs[-1]
+    alike = set(_RULING.findall(_REST_DISMISSED.sub("", last))) == set(
+        _RULING.findall(_REST_DISMISSED.sub("", item.description))
     )
-
-
-async def _outcome(item: RubricItem, judge: Judge) -> Check:
-    """A draft that lacks a sum which the expert awarded has missed, whatever the judge would say."""
-    if missing := absent_figure(" ".join(_AMOUNT.findall(item.description)), judge.trajectory.draft):
-        return Check(signal="rubric", name=item.id, score=0.0, detail=f"the draft does not award {missing}")
-    verdict = await judge.ask("rubric_item", description=item.description)
-    detail = f"asked if the conclusions agree, the judge says {verdict.label}"
-    return Check(signal="rubric", name=item.id, score=CREDIT[verdict.label], detail=detail, call=verdict.call)
+    return check(
+        score=float(alike), detail=f"it has the same sums, and {'the same' if alike else 'other'} words of ruling"
+    )
 
 
 def _counted(item: RubricItem, found: int, enough: int, detail: str) -> Check:

@@ -1,75 +1,84 @@
-"""RetroGen step 3: gates, then the four signals, then the decision."""
+"""RetroGen step 3: gates, then the four signals, cheapest first, and one repair."""
 
-from collections.abc import Sequence
-from statistics import fmean
+from collections.abc import Awaitable, Callable, Collection
 
-from backtrail.llm.model import Model, both
-from backtrail.llm.prompts import Prompts
-from backtrail.records.anchor import OUTCOME, Anchor
-from backtrail.records.options import Floors
-from backtrail.records.trajectory import Check, Claim, Scores, Status, Trajectory
+from backtrail.llm.model import Model, together
+from backtrail.records.anchor import Anchor
+from backtrail.records.options import VerificationSettings
+from backtrail.records.trajectory import Scores, Status, Trajectory
 from backtrail.text.markup import inert
-from backtrail.text.words import clip
 from backtrail_verification.consistency import consistency_checks
+from backtrail_verification.decision import decided, shortfalls, unsupported
 from backtrail_verification.gates import tripped_gates
-from backtrail_verification.grounding import ground, grounding_score
-from backtrail_verification.judge import Judge
+from backtrail_verification.grounding import find_claims
+from backtrail_verification.judges import Judges
 from backtrail_verification.moments import final_transcript
 from backtrail_verification.quality import quality_checks
 from backtrail_verification.rubric import rubric_checks
 
+Mend = Callable[[Trajectory, Collection[str], Model], Awaitable[Trajectory]]
+"""Rewrites or takes out the given sentences."""
+_FEW = 3
+_FEW_SHARE = 1 / 3
+
 
 async def verify(
-    trajectory: Trajectory, anchor: Anchor, model: Model, prompts: Prompts, threshold: float, floors: Floors
+    trajectory: Trajectory, anchor: Anchor, judges: Judges, settings: VerificationSettings, mend: Mend | None = None
 ) -> Trajectory:
     """The trajectory, kept or rejected. If a judge fails this raises: an unscored trace is never a zero."""
+    trajectory = counted(trajectory, anchor, judges)
+    if trajectory.status == Status.REJECTED:
+        return trajectory
+    if mend and settings.repair and _could_be_mended(trajectory, settings):
+        trajectory = await _with_claims_judged(trajectory, judges)
+        weak = unsupported(trajectory.claims, settings.floors.claim)
+        if weak and _could_be_mended(trajectory, settings):
+            mended = await mend(trajectory, list(dict.fromkeys(claim.text for claim in weak)), judges.model)
+            return await verify(mended, anchor, judges, settings)
+    return await concluded(trajectory, judges, settings)
+
+
+def counted(trajectory: Trajectory, anchor: Anchor, judges: Judges) -> Trajectory:
+    """With all that needs no model. Only a gate rejects it here."""
+    signed = trajectory.provenance.model_copy(update={"judge": judges.identity, "judging": judges.account})
+    fresh = {"scores": Scores(), "checks": (), "claims": (), "provenance": signed}
     if reasons := tripped_gates(trajectory, anchor):
-        return trajectory.model_copy(update={"status": Status.REJECTED, "reasons": tuple(reasons)})
-    transcript, judge = final_transcript(trajectory), Judge(trajectory, model, prompts)
-
-    async def of_the_draft() -> list[Check]:
-        # One after the other, so that the server has the draft in its cache for the second.
-        return [*await rubric_checks(judge, transcript), *await quality_checks(judge, transcript)]
-
-    asked, grounded = await both(of_the_draft(), ground(trajectory, model, prompts, inert(anchor.brief.given)))
-    checks = (*asked, *consistency_checks(trajectory, anchor.names, transcript))
-    claims = tuple(grounded)
-    scores = combine(checks, claims)
-    reasons = shortfalls(scores, claims, threshold, floors)
-    # Sound steps to the wrong conclusion must not be averaged into a pass.
-    reasons += [f"wrong_outcome: {check.detail}" for check in checks if check.name == OUTCOME and check.score < 1]
-    return trajectory.model_copy(
-        update={
-            "status": Status.REJECTED if reasons else Status.KEPT,
-            "reasons": tuple(reasons),
-            "scores": scores,
-            "checks": checks,
-            "claims": claims,
-            "provenance": trajectory.provenance.model_copy(update={"judge": model.info.identity}),
-        }
+        return trajectory.model_copy(update=fresh | {"status": Status.REJECTED, "reasons": tuple(reasons)})
+    transcript = final_transcript(trajectory)
+    claims = tuple(map(judges.prepared, find_claims(trajectory, inert(anchor.brief.given))))
+    checks = (
+        *rubric_checks(trajectory, transcript, judges.asks("rubric")),
+        *quality_checks(trajectory, transcript, claims, judges.asks("quality")),
+        *consistency_checks(trajectory, anchor.names, transcript),
     )
+    return trajectory.model_copy(update=fresh | {"status": Status.PENDING, "checks": checks, "claims": claims})
 
 
-def combine(checks: Sequence[Check], claims: Sequence[Claim]) -> Scores:
-    """Each signal is the mean of its parts, and the overall score weighs the four equally."""
-    signals = {
-        signal: fmean(check.score for check in checks if check.signal == signal)
-        for signal in ("rubric", "quality", "consistency")
-    }
-    signals["grounding"] = grounding_score(claims)
-    return Scores(**signals, overall=fmean(signals.values()))
+async def concluded(trajectory: Trajectory, judges: Judges, settings: VerificationSettings) -> Trajectory:
+    """Ask what is pending. Scores only fall as they are asked, so what falls short early would at the end."""
+    for signal in ("grounding", "rubric", "quality"):
+        if settings.stop_early and shortfalls(trajectory.checks, trajectory.claims, settings):
+            break
+        if signal == "grounding":
+            trajectory = await _with_claims_judged(trajectory, judges)
+            continue
+        # One signal after the other, so that the server has the draft in its cache for the second.
+        waiting = [at for at, check in enumerate(trajectory.checks) if check.pending and check.signal == signal]
+        answers = await together(judges.check(trajectory.checks[at], trajectory) for at in waiting)
+        checks = dict(enumerate(trajectory.checks)) | dict(zip(waiting, answers, strict=True))
+        trajectory = trajectory.model_copy(update={"checks": tuple(checks.values())})
+    return decided(trajectory, settings)
 
 
-def shortfalls(scores: Scores, claims: Sequence[Claim], threshold: float, floors: Floors) -> list[str]:
-    least = {**floors.model_dump(), "overall": threshold}
-    reasons = [
-        f"low_{signal}: {score:.3f} is below {least[signal]:g}"
-        for signal, score in scores.model_dump().items()
-        if score < least[signal]
-    ]
-    # A sentence that frames the sources without citing one counts in the mean, but only a plain fault sinks it.
-    weak = [claim for claim in claims if (claim.cited or claim.fault) and claim.support < floors.claim]
-    if worst := min(weak, key=lambda claim: claim.support, default=None):
-        cause = worst.fault or f"its support is {worst.support:.2f}"
-        reasons.append(f"unsupported_claim: {clip(worst.text, 120)!r}: {cause}")
-    return reasons
+async def _with_claims_judged(trajectory: Trajectory, judges: Judges) -> Trajectory:
+    return trajectory.model_copy(update={"claims": tuple(await together(map(judges.claim, trajectory.claims)))})
+
+
+def _could_be_mended(trajectory: Trajectory, settings: VerificationSettings) -> bool:
+    """Only a few of the draft's sentences are unsupported, and nothing else is wrong."""
+    last, claims = len(trajectory.steps) - 1, trajectory.claims
+    weak = [claim for claim in unsupported(claims, settings.floors.claim) if claim.step == last]
+    in_draft = sum(claim.step == last for claim in claims)
+    perfect = [claim.model_copy(update={"support": 1.0, "fault": None}) for claim in claims]
+    few = len(weak) <= max(_FEW, _FEW_SHARE * in_draft) and len(weak) < in_draft
+    return few and not shortfalls(trajectory.checks, perfect, settings)

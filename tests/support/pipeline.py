@@ -9,16 +9,18 @@ from backtrail.formats.sources import entries_of, read_sources
 from backtrail.llm.model import Model
 from backtrail.llm.prompts import Prompts
 from backtrail.llm.transport import Transport
-from backtrail.records.options import Floors, ReadingSettings, ReconstructionSettings
+from backtrail.records.options import ReadingSettings, ReconstructionSettings, VerificationSettings
 from backtrail.records.trajectory import Provenance, Status, Trajectory
 from backtrail_reconstruction import jobs as reconstruction
 from backtrail_reconstruction.anchor import induce_anchor
 from backtrail_reconstruction.candidate import Reconstructor
 from backtrail_reconstruction.evidence import recover
+from backtrail_reconstruction.repair import Repairer
 from backtrail_reconstruction.wording import Wording
 from backtrail_tools.building import Recipe, index_of
 from backtrail_tools.toolbox import Toolbox
 from backtrail_verification import jobs as verification
+from backtrail_verification.judges import Panel
 from backtrail_verification.verdict import verify
 from tests.support.script import Script, ScriptedBackend
 
@@ -81,6 +83,7 @@ def blank_trajectory(artifact_id="a", method="retrogen", candidate=0):
 class Pipeline:
     def __init__(self, tools, drafting="piecewise", script=None, context_tokens=8192, **settings):
         self.tools = tools
+        self.nli = None
         self.model = model_on(ScriptedBackend(script or Script(capable=True), context_tokens))
         self.settings = ReconstructionSettings(**settings)
         self.reconstructor = Reconstructor(self.model, tools, PROMPTS, Wording.load(PROMPTS), self.settings, drafting)
@@ -93,5 +96,12 @@ class Pipeline:
         anchor = await self.anchor(artifact)
         return await self.reconstructor.reconstruct(blank_trajectory(artifact.id, method, candidate), anchor), anchor
 
-    async def verify(self, trajectory, anchor, threshold=DOMAIN.threshold):
-        return await verify(trajectory, anchor, self.model, PROMPTS, threshold, Floors())
+    async def judges(self):
+        async def nli():
+            return self.nli
+
+        return await Panel(self.model, PROMPTS, nli).judges()
+
+    async def verify(self, trajectory, anchor, repair=False, **settings):
+        criteria = VerificationSettings(repair=repair, **settings).with_default(DOMAIN.threshold)
+        return await verify(trajectory, anchor, await self.judges(), criteria, Repairer(PROMPTS, self.settings))

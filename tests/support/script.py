@@ -3,11 +3,15 @@
 import json
 import math
 import re
+import tomllib
 
 from backtrail.llm.request import Choice, ModelInfo, Reply
 from backtrail.records.usage import Usage
 from backtrail.text.sentences import sentences
 from backtrail.text.words import STOP_WORDS, segments, terms
+from backtrail_verification.jobs import PROMPTS
+
+PROBE = tomllib.loads((PROMPTS / "judge_probe.toml").read_text())
 
 
 def content_words(text):
@@ -29,17 +33,34 @@ def field(name, text):
     return re.findall(rf"^{name}: (.*)$", text, re.MULTILINE)[-1]
 
 
-class Script:
-    """`capable` says whether it can draft whole. `queries` are offered ahead of its own."""
+def probe_answer(prompt):
+    """The right answer, if this is one of the probe's questions."""
+    for case in PROBE["claims"]:
+        if case["passage"] in prompt:
+            return any(text in prompt for text in case["true"])
+    for case in PROBE["drafts"]:
+        if case["task"] in prompt:
+            return case["good"] in prompt and not any(text in prompt for text in case["missed"])
+    return None
 
-    def __init__(self, capable=False, agreement=0.9, queries=()):
+
+class Script:
+    """`capable` says whether it can draft whole. `queries` are offered ahead of its own.
+
+    If it is `discerning` it passes the judge's probe. To any other question it says yes with `agreement`.
+    """
+
+    def __init__(self, capable=False, agreement=0.9, queries=(), discerning=True):
+        self.discerning = discerning
         self.capable = capable
         self.agreement = agreement
         self.queries = list(queries)
         self.conclusion = None
 
     def first_token(self, messages):
-        return [("Yes", math.log(self.agreement)), ("No", math.log(1 - self.agreement))]
+        yes = probe_answer(messages[-1]["content"]) if self.discerning else None
+        yes = self.agreement if yes is None else 0.95 if yes else 0.05
+        return [("Yes", math.log(yes)), ("No", math.log(1 - yes))]
 
     def text(self, messages, prefill, schema, sample):
         last, everything = messages[-1]["content"], "\n".join(message["content"] for message in messages)
@@ -107,7 +128,9 @@ class Script:
                 new, old = re.findall(r"\| \$?([\d,]+) \| \$?([\d,]+) \|", everything)[-1]
                 return {"expression": f"({new} - {old}) / {old} * 100"}
             case "Answer":
-                return {"answer": "yes"}
+                return {"answer": "no" if self.discerning and probe_answer(last) is False else "yes"}
+            case "_Score":
+                return {"score": 8}
         ids = re.findall(r"\[(.*?)\]", last.rpartition("\n\n")[2])
         return {
             "note": f"It {paraphrase(opened[ids[0]])} [{ids[0]}]."

@@ -1,12 +1,14 @@
+import operator
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from backtrail.errors import CallError
-from backtrail.records.options import Floors
+from backtrail.records.options import VerificationSettings
 from backtrail.records.trajectory import Action, Check, Claim, Status
-from backtrail_verification.grounding import support
-from backtrail_verification.verdict import combine, shortfalls
+from backtrail_verification.decision import SIGNALS, bounds, shortfalls
+from backtrail_verification.support import support
 from tests.support.pipeline import Pipeline
 from tests.support.script import Script, paraphrase
 
@@ -50,7 +52,7 @@ async def test_one_false_claim_sinks_a_trace_even_if_the_judge_agrees(pipeline, 
     trajectory, anchor = sound
     first, *_, last = sources(trajectory)
     damaged = trajectory.model_copy(update={"draft": f"{trajectory.draft} {sentence(first, last)}"})
-    verified = await pipeline.verify(damaged, anchor)
+    verified = await pipeline.verify(damaged, anchor, stop_early=False)
     assert verified.scores.overall > 0.52
     assert "unsupported_claim" in codes(verified)
 
@@ -66,15 +68,16 @@ async def test_a_note_is_held_to_what_had_been_shown_by_then(pipeline, sound):
 
 async def test_a_judge_that_says_no_rejects_what_the_words_would_pass(tools, sound):
     verified = await Pipeline(tools, script=Script(agreement=0.05)).verify(*sound)
-    assert "low_grounding" in codes(verified)
+    assert any("the judge finds it unsupported" in reason for reason in verified.reasons)
 
 
 async def test_a_draft_that_ignores_its_outline_loses_consistency_and_rubric(pipeline, sound):
     trajectory, anchor = sound
     halved = trajectory.model_copy(update={"draft": trajectory.draft.rpartition("\n\n## ")[0]})
-    whole, half = await pipeline.verify(trajectory, anchor), await pipeline.verify(halved, anchor)
+    whole, half = [await pipeline.verify(one, anchor, stop_early=False) for one in (trajectory, halved)]
     assert half.scores.consistency < whole.scores.consistency == 1
     assert half.scores.rubric < whole.scores.rubric
+    assert {"outline_ignored", "missing_theme"} <= set(codes(half))
 
 
 async def test_a_failed_judge_gives_no_score(tools, sound):
@@ -86,18 +89,20 @@ async def test_a_failed_judge_gives_no_score(tools, sound):
         await Pipeline(tools, script=Broken()).verify(*sound)
 
 
-@given(share, share, share)
-def test_support_never_exceeds_the_words_and_rises_with_the_judge(overlap, low, high):
+@given(share, share, share, share)
+def test_support_is_a_share_that_rises_with_the_judge(overlap, pairs, low, high):
+    claim = Claim(text="", step=0, cited=True, passages=(), overlap=overlap, pairs=pairs, support=0)
     low, high = sorted((low, high))
-    assert 0 <= support(overlap, low) <= support(overlap, high) <= min(1, overlap / 0.7)
+    assert 0 <= support(claim, low) <= support(claim, high) <= support(claim, 1) <= 1
 
 
-@given(share, share, share, share, share)
-def test_a_trace_is_kept_exactly_when_the_mean_and_every_floor_are_met(rubric, quality, grounding, consistency, bar):
-    values = {"rubric": rubric, "quality": quality, "consistency": consistency}
-    checks = [Check(signal=signal, name="", score=score) for signal, score in values.items()]
-    claims = [Claim(text="", step=0, cited=True, passages=(), overlap=1, support=grounding)]
-    scores, floors = combine(checks, claims), Floors()
-    assert scores.overall == pytest.approx(0.25 * (rubric + quality + grounding + consistency))
-    above = all(score >= getattr(floors, name) for name, score in (values | {"grounding": grounding}).items())
-    assert (not shortfalls(scores, claims, bar, floors)) == (above and scores.overall >= bar)
+@given(st.tuples(share, share, share, share), st.tuples(*[st.integers(1, 9)] * 4), share)
+def test_a_trace_is_kept_exactly_when_the_weighted_mean_and_every_floor_are_met(values, weights, bar):
+    signals = dict(zip(SIGNALS, values, strict=True))
+    checks = [Check(signal=signal, name="", score=score) for signal, score in signals.items() if signal != "grounding"]
+    claims = [Claim(text="", step=0, cited=True, passages=(), overlap=1, pairs=1, support=signals["grounding"])]
+    settings = VerificationSettings(threshold=bar, weights=dict(zip(SIGNALS, weights, strict=True)))
+    overall = bounds(checks, claims, settings)["overall"]
+    assert overall == pytest.approx(sum(map(operator.mul, values, weights)) / sum(weights))
+    above = all(score >= getattr(settings.floors, name) for name, score in signals.items())
+    assert (not shortfalls(checks, claims, settings)) == (above and overall >= bar)

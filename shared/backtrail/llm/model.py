@@ -114,6 +114,11 @@ class Model:
         value, key = (await self._ask_json(purpose, request, shapes.shape("Answer", answer=shapes.one_of(labels))))[0]
         return Verdict({label: float(label == value.model_dump()["answer"]) for label in labels}, key)
 
+    async def classify(self, purpose: str, request: Request) -> Verdict:
+        """For a model whose first tokens are its labels."""
+        reply, key = await self._call(purpose, request)
+        return Verdict({label: math.exp(logprob) for label, logprob in reply.choices[0].first_token}, key)
+
     async def _ask_json(self, purpose: str, request: Request, shape: type[ShapeT]) -> list[tuple[ShapeT, str]]:
         def parse(text: str) -> ShapeT:
             # A server that ignores the schema tends to fence its JSON.

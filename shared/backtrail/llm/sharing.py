@@ -26,3 +26,16 @@ class Shared(Generic[T]):
             if not self._waiters[key]:
                 del self._waiters[key], self._tasks[key]
                 task.cancel()
+
+
+class Once(Generic[T]):
+    """A result that is worked out when it is first wanted, and kept. A failure is not kept."""
+
+    def __init__(self, work: Callable[[], Coroutine[Any, Any, T]]) -> None:
+        self._work = work
+        self._shared: Shared[T] = Shared()
+        self._results: list[T] = []
+
+    async def __call__(self) -> T:
+        self._results = self._results or [await self._shared.result("", self._work)]
+        return self._results[0]

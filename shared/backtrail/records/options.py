@@ -1,13 +1,14 @@
 """The options of a batch: what a user may choose about reconstruction and verification."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, model_validator
 
 from backtrail.records.base import Record
 from backtrail.records.trajectory import Method
 
 Share = Annotated[float, Field(ge=0, le=1)]
+Weight = Annotated[float, Field(ge=0, le=1e6)]
 Candidates = Annotated[int, Field(ge=1, le=64)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 
@@ -38,15 +39,37 @@ class Floors(Record):
 
     rubric: Share = 0.35
     quality: Share = 0.35
-    grounding: Share = 0.6
+    grounding: Share = 0.15
     consistency: Share = 0.75
-    claim: Share = 0.5
+    claim: Share = 0.03
+
+
+class Weights(Record):
+    """Of the signals in the overall score. Only their ratios count."""
+
+    rubric: Weight = 0.25
+    quality: Weight = 0.25
+    grounding: Weight = 0.25
+    consistency: Weight = 0.25
+
+    @model_validator(mode="after")
+    def _some(self) -> Self:
+        if not any(weight for _, weight in self):
+            raise ValueError("at least one weight must be above 0")
+        return self
 
 
 class VerificationSettings(Record):
     threshold: Share | None = None
     """The least overall score of a kept trajectory. Unset, it is the domain's."""
     floors: Floors = Floors()
+    weights: Weights = Weights()
+    repair: bool = True
+    stop_early: bool = True
+    """Ask no more once the trace cannot be kept."""
+
+    def with_default(self, threshold: float | None) -> "VerificationSettings":
+        return self if self.threshold is not None else self.model_copy(update={"threshold": threshold})
 
 
 class Options(Record):

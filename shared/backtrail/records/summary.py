@@ -30,4 +30,6 @@ class Summary(Record):
     cost: float | None
     seconds: float
     drafting: str | None
+    judging: str | None
+    """What decided each asked signal, and why."""
     options: dict[str, JsonValue]

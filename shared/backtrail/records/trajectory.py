@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Literal
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from backtrail.records.anchor import RubricItem
 from backtrail.records.base import Record
@@ -75,10 +75,17 @@ class Claim(Record):
     passages: tuple[Document, ...]
     overlap: float
     """The share of the claim's content words that the passages hold."""
+    pairs: float
+    """The same of its pairs of neighbouring content words."""
     fault: str | None = None
-    """What a deterministic check found wrong. The support is then 0, and no model is asked."""
+    """What a check or a judge found plainly wrong."""
     probability: float | None = None
+    premise: str = Field("", exclude_if=lambda text: not text)
+    """What the NLI model is to read. Once it has, the journal holds it."""
     support: float
+    """Until it is judged, the most that it could be."""
+    pending: bool = False
+    """A judge is still to be asked."""
     call: str | None = None
     """The journal key of the judge's prompt and reply."""
 
@@ -89,8 +96,22 @@ class Check(Record):
     signal: Literal["rubric", "quality", "consistency"]
     name: str
     score: float
+    """Until it is judged, the most that it could be."""
     detail: str = ""
+    pending: bool = False
+    """A judge is still to be asked."""
+    vital: str | None = None
+    """The reason for which anything under 1 rejects the trace, since a mean would hide it."""
     call: str | None = None
+
+
+class Repair(Record):
+    """What was changed after a first verification."""
+
+    draft: str
+    """As it was."""
+    claims: tuple[str, ...]
+    """The unsupported sentences that were rewritten or taken out."""
 
 
 class Provenance(Record):
@@ -100,7 +121,11 @@ class Provenance(Record):
     candidate: int
     model: str | None = None
     """The identity of the model that wrote it, once one has."""
+    context_tokens: int | None = None
     judge: str | None = None
+    judging: str | None = None
+    """What decided each asked signal, and why."""
+    threshold: float | None = None
     corpus: str | None
     """The version of the index that the tools read, or the digest of the artifact's own documents."""
     style: Style | None = None
@@ -127,4 +152,5 @@ class Trajectory(Record):
     scores: Scores = Scores()
     claims: tuple[Claim, ...] = ()
     checks: tuple[Check, ...] = ()
+    repair: Repair | None = None
     provenance: Provenance

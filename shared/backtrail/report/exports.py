@@ -72,6 +72,7 @@ def _summary(connection: Connection, batch: Batch) -> Summary:
         cost=status.cost,
         seconds=round(row.updated_at - row.created_at, 1),
         drafting=row.drafting,
+        judging=row.judging,
         options={"model": row.model} | orjson.loads(row.plan),
     )
 

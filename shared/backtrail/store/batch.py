@@ -92,7 +92,7 @@ class Batch:
             saved = connection.execute(update(trajectories).where(row), _columns(trajectory)).rowcount
             counts[before] -= saved
             counts[trajectory.status] += saved
-            made |= {name: value for name in ("model", "drafting") if (value := getattr(provenance, name))}
+            made |= {name: value for name in ("model", "drafting", "judging") if (value := getattr(provenance, name))}
         self.change(connection, counts, **made)
 
     def artifact(self, connection: Connection, position: int) -> Artifact:

@@ -58,6 +58,7 @@ batches = Table(
     Column("request_digest", String(64)),
     Column("model", Plain),
     Column("drafting", String(16)),
+    Column("judging", Plain),
     Column("prices", Text),
     Column("plan", Text, nullable=False),
     Index("batches_by_request", "request_key", unique=True),

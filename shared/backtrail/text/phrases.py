@@ -1,6 +1,7 @@
 """Phrases that several documents have in common."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -34,7 +35,25 @@ def telling_phrases(documents: Sequence[Document], commonplace: set[str]) -> lis
     return [phrase for phrase in shared_phrases(documents) if set(terms(phrase)) - commonplace]
 
 
-@lru_cache(maxsize=128)
+def recurring_phrases(read: Sequence[Document], titles: Sequence[str]) -> list[str]:
+    """Terms of art: runs of topical words that a title holds, and another title or a text too. The commonest first."""
+    titled = [_phrases(title) for title in titles]
+    counts = Counter(key for own in (*titled, *(_phrases(document.text) for document in read)) for key in own)
+    spelled = {key: phrase for own in titled for key, phrase in own.items() if counts[key] > 1}
+    # A part of a longer phrase is dropped, unless it also stands without the rest.
+    parts = {
+        key[at : at + len(key) - 1]
+        for key in spelled
+        for at in (0, 1)
+        if counts[key[at : at + len(key) - 1]] == counts[key]
+    }
+    prose = " ".join(document.text for document in read)
+    return [
+        sentence_case(spelled[key], prose) for key in sorted(spelled, key=lambda key: -counts[key]) if key not in parts
+    ]
+
+
+@lru_cache(maxsize=2048)
 def _phrases(text: str) -> dict[tuple[str, ...], str]:
     """By their stems, so that singular and plural are one phrase. The last spelling is kept."""
     found = {}

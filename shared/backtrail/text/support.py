@@ -18,6 +18,7 @@ _REPORTING = """
 """
 _REPORTING_TERMS = frozenset(terms(_REPORTING))
 _CACHED_CHARACTERS = 5000
+_SAME_MATTER = 0.3
 _FIGURE = re.compile(r"(?<![A-Za-z\d_.])\d+(?:,\d{3})*(?:\.\d+)?|第[零〇一二三四五六七八九十百千]+条")
 _NEGATION = re.compile(
     r"\b(?:no|not(?! only)|never|neither|nor|none|cannot|unable|fails? to|failed to)\b|n['’]t\b",
@@ -69,12 +70,16 @@ def claim_fault(claim: str, source: str, stray_figure: Callable[[str, str], str 
     names = [name for name in unseen_coinages(claim, Mentions(source)) if not _ABBREVIATION.fullmatch(name)]
     if names:
         return f"the name {names[0]} is not in the source"
-    if denial := _NEGATION.search(claim):
+    if word := denial(claim):
         wanted = claim_terms(_NEGATION.sub("", claim))
         passage = " ".join(best_sentences(wanted, source, 3))
-        if coverage(wanted, passage) >= 0.8 and not _NEGATION.search(passage) and not _ABSENCE.search(passage):
-            return f"the source affirms what the claim denies with {denial[0]!r}"
+        if coverage(wanted, passage) >= _SAME_MATTER and not _NEGATION.search(passage) and not _ABSENCE.search(passage):
+            return f"the source denies nothing where the claim says {word!r}"
     return None
+
+
+def denial(text: str) -> str | None:
+    return found[0] if (found := _NEGATION.search(text)) else None
 
 
 def _figures(text: str) -> set[str]:

@@ -34,7 +34,7 @@ def upgrade() -> None:
         _required(integer, "candidates unread artifacts bad_records pending kept rejected failed"),
         _required(big, "first_turn"),
         [sa.Column("request_key", hashed), sa.Column("request_digest", sa.String(64))],
-        [sa.Column("model", text), sa.Column("drafting", short), sa.Column("prices", text)],
+        [sa.Column("model", text), sa.Column("drafting", short), sa.Column("judging", text), sa.Column("prices", text)],
         _required(text, "plan"),
     )
     _table(

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from backtrail_tools.batching import Batcher
+from backtrail.llm.batching import Batcher
 
 
 async def test_requests_share_batches_and_a_small_one_does_not_wait_for_a_large_one():

@@ -1,0 +1,1 @@
+"""Measuring the verifier: sound traces, known damage, and what catches it."""
