@@ -31,11 +31,12 @@ _VERBS = """
     achieve adapt address adopt allow analyze apply build combine compute consider construct convert create demonstrate
     design develop employ enable encode enhance estimate evaluate examine exploit explore extend extract find focus
     generate identify implement improve incorporate integrate introduce investigate learn leverage offer optimize
-    outperform perform predict present propose provide reduce rely represent require show support train treat use utilize
+    outperform perform predict present propose provide reduce rely represent require show support train treat use
+    utilize
 """
 _FORMS = {verb: ("do not", verb) for verb in _VERBS.split()}
 _FORMS |= {re.sub("(?<=[^o])y$", "ie", v).replace("ss", "sse") + "s": ("does not", v) for v in _VERBS.split()}
-_FORMS |= {re.sub("(?<=[^o])y$", "i", verb).removesuffix("e") + "ed": ("did not", verb) for verb in _VERBS.split()}
+_FORMS |= {re.sub("(?<=[^o])y$", "i", v).removesuffix("e") + "ed": ("did not", v) for v in _VERBS.split()}
 _BEFORE_NO_VERB = re.compile(r"\b(?:to|the|a|an|of|by|and|is|are|was|were|be|been|has|have|can|their|its|for|in) $")
 _PAIRS = """
     improves:worsens improve:worsen improving:worsening improved:worsened reduces:increases reduce:increase
