@@ -24,7 +24,7 @@ _FAITHFUL = 0.7
 """A faithful paraphrase keeps about this share of its source's words."""
 _PREMISE_CHARACTERS = 1600
 _PASSAGE_SENTENCES = 4
-_CLEARLY_BETTER = 0.5
+_CLEARLY_BETTER = 0.7
 _SUBSTANTIAL_TERMS = 5
 _STRAY_OVERLAP = 0.25
 _MOVEMENT_TERMS = frozenset(terms("increase decrease rise rose fall fell grew change filing thousand million billion"))

@@ -9,6 +9,7 @@ from backtrail.text.chinese import has_han
 from backtrail.text.citations import without_citations
 from backtrail.text.overlap import copied_share, grams, similarity
 from backtrail.text.sentences import sentences
+from backtrail.text.support import claim_terms
 from backtrail.text.words import words
 
 ASPECTS = ("clear", "informative")
@@ -44,7 +45,7 @@ def quality_checks(trajectory: Trajectory, transcript: Transcript, claims: Seque
 
 def _padding(draft: str, transcript: Transcript, claims: Sequence[Claim]) -> Check:
     """A section may open with a sentence that only frames it."""
-    telling = {claim.text for claim in claims if claim.overlap >= _SAYS_SOMETHING}
+    telling = {claim.text for claim in claims if claim.overlap >= _SAYS_SOMETHING and len(claim_terms(claim.text)) > 3}
     earlier: list[str] = []
     idle = 0
     for section in draft_sections(draft):

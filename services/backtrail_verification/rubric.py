@@ -9,7 +9,7 @@ from backtrail.agent.drafts import draft_prose, draft_sections
 from backtrail.agent.transcript import Transcript
 from backtrail.records.anchor import OUTCOME, RubricItem
 from backtrail.records.trajectory import Check, Trajectory
-from backtrail.text.overlap import coverage
+from backtrail.text.overlap import coverage, similarity
 from backtrail.text.sentences import sentences
 from backtrail.text.support import absent_figure, claim_terms
 from backtrail.text.words import terms
@@ -28,18 +28,24 @@ def rubric_checks(trajectory: Trajectory, transcript: Transcript, asks: bool) ->
 
 def _dropped_themes(trajectory: Trajectory, transcript: Transcript) -> Iterator[Check]:
     """A theme for which nothing was found is a gap. One whose sources were read, and then left out, is a fault."""
-    cited, headings = set(transcript.citations(trajectory.draft)), [s.heading for s in draft_sections(trajectory.draft)]
+    cited, headed = set(transcript.citations(trajectory.draft)), _headed_themes(trajectory)
     for item, following in pairwise(trajectory.rubric):
         read = transcript.opened.keys() & following.sources
-        if item.theme and read - cited and not any(_names(heading, item.theme) for heading in headings):
-            others = {found for other in trajectory.rubric if other is not following for found in other.sources}
-            if not (read - others) & cited:
-                detail = f"sources on {item.theme!r} were read, but the draft has no section on it"
-                yield Check(signal="rubric", name="themes", score=0.0, detail=detail, vital="missing_theme")
+        others = {found for other in trajectory.rubric if other is not following for found in other.sources}
+        if item.theme and read and item.theme not in headed and not (read - others) & cited:
+            detail = f"sources on {item.theme!r} were read, but the draft has no section on it"
+            yield Check(signal="rubric", name="themes", score=0.0, detail=detail, vital="missing_theme")
 
 
-def _names(heading: str, theme: str) -> bool:
-    return coverage(terms(theme), heading) >= 0.5
+def _headed_themes(trajectory: Trajectory) -> set[str]:
+    """Themes often share words, so a heading counts only for those that it fits best."""
+    themes, headed = [item.theme for item in trajectory.rubric if item.theme], set[str]()
+    for section in draft_sections(trajectory.draft):
+        fits = {
+            theme: (coverage(terms(theme), section.heading), similarity(theme, section.heading)) for theme in themes
+        }
+        headed |= {theme for theme, fit in fits.items() if fit[0] >= 0.5 and fit == max(fits.values())}
+    return headed
 
 
 def _check(item: RubricItem, trajectory: Trajectory, transcript: Transcript, asks: bool) -> Check:
@@ -51,7 +57,7 @@ def _check(item: RubricItem, trajectory: Trajectory, transcript: Transcript, ask
         return _counted(item, found, enough, f"cites {found} of {len(item.sources)}")
     if item.counted == "sections":
         themes = [other.theme for other in trajectory.rubric if other.theme]
-        found = sum(any(_names(part.heading, theme) for part in sections) for theme in themes)
+        found = len(_headed_themes(trajectory))
         return _counted(item, found, len(themes), f"{found} of {len(themes)} themes have a section")
     if item.counted == "relations":
         found = sum(any(len(transcript.citations(s)) > 1 for s in sentences(part.text)) for part in sections)

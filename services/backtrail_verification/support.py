@@ -14,7 +14,7 @@ NLI_WEIGHT = 0.3
 MODEL_WEIGHT = 1.0
 """A model that has passed the probe counts for more than the NLI model, which passes few paraphrases."""
 _DOUBTED = 0.25
-_CONTRADICTED = 0.5
+_CONTRADICTED = 0.9
 _SOURCES_OWN_WORDS = 0.8
 _ENTAILED = 0.5
 

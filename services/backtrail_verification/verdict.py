@@ -1,6 +1,7 @@
 """RetroGen step 3: gates, then the four signals, cheapest first, and one repair."""
 
 from collections.abc import Awaitable, Callable, Collection
+from statistics import median
 
 from backtrail.llm.model import Model, together
 from backtrail.records.anchor import Anchor
@@ -18,8 +19,8 @@ from backtrail_verification.rubric import rubric_checks
 
 Mend = Callable[[Trajectory, Collection[str], Model], Awaitable[Trajectory]]
 """Rewrites or takes out the given sentences."""
-_FEW = 3
-_FEW_SHARE = 1 / 3
+_FEW = (3, 5)
+"""Half of a draft's claims, within these limits."""
 
 
 async def verify(
@@ -80,5 +81,5 @@ def _could_be_mended(trajectory: Trajectory, settings: VerificationSettings) -> 
     weak = [claim for claim in unsupported(claims, settings.floors.claim) if claim.step == last]
     in_draft = sum(claim.step == last for claim in claims)
     perfect = [claim.model_copy(update={"support": 1.0, "fault": None}) for claim in claims]
-    few = len(weak) <= max(_FEW, _FEW_SHARE * in_draft) and len(weak) < in_draft
+    few = len(weak) <= median((*_FEW, in_draft / 2)) and len(weak) < in_draft
     return few and not shortfalls(trajectory.checks, perfect, settings)

@@ -7,18 +7,18 @@ from functools import cached_property
 from random import Random
 
 from backtrail.agent import observations
-from backtrail.agent.drafts import DraftSection, draft_sections
+from backtrail.agent.drafts import DraftSection, draft_prose, draft_sections
 from backtrail.agent.transcript import Transcript
 from backtrail.records.document import Document
 from backtrail.records.trajectory import Action, Trajectory
 from backtrail.text.citations import without_citations
-from backtrail.text.names import named_authors
 from backtrail.text.sentences import sentences
 from backtrail.text.words import terms
 from backtrail_verification.audit import wrong_sentences
 from backtrail_verification.moments import final_transcript
 
 _FIGURE = re.compile(r"(?<![\w.-])(?!(?:19|20)\d\d\b)\d+(?:\.\d+)?(?![\w-]*[A-Za-z]{2})")
+_ET_AL = re.compile(r"[\w'’-]+,? et\.? al\b\.?")
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ class Damaged:
 @dataclass
 class Sound:
     trajectory: Trajectory
-    stranger: Trajectory | None
-    """A sound trace on another subject."""
+    strangers: Sequence[Trajectory]
+    """Sound traces on other subjects."""
     random: Random
 
     @cached_property
@@ -64,16 +64,18 @@ def _joined(sections: Sequence[DraftSection]) -> str:
     return "\n\n".join(f"## {part.heading}\n\n{part.text}" if part.heading else part.text for part in sections)
 
 
+def _anonymous(text: str) -> str:
+    """A name that was left as it was would give a wrong citation away."""
+    return _ET_AL.sub(lambda name: "the authors" if name.start() else "The authors", text)
+
+
 def swapped_citation(sound: Sound) -> Damaged | None:
     """To another source of the same section where there is one, since those are the most alike."""
     for text, source in sound.cited():
         own = next(part for part in sound.sections if text in part.text)
         near = [found for found in sound.transcript.citations(own.text) if found != source.id]
         if others := near or [found for found in sound.transcript.opened if found != source.id]:
-            # A name that was left as it was would give the swap away.
-            for name in named_authors(swapped := text.replace(f"[{source.id}]", f"[{sound.random.choice(others)}]")):
-                swapped = re.sub(rf"{re.escape(name)},? et\.? al\.?", "The authors", swapped)
-            return sound.replaced(text, swapped)
+            return sound.replaced(text, _anonymous(text.replace(f"[{source.id}]", f"[{sound.random.choice(others)}]")))
     return None
 
 
@@ -110,14 +112,19 @@ def high_overlap(sound: Sound) -> Damaged | None:
 
 def off_topic(sound: Sound) -> Damaged | None:
     """Another trace's sentences, under this one's headings and with its citations."""
-    if sound.stranger is None:
-        return None
-    theirs = [s for part in draft_sections(sound.stranger.draft) for s in sentences(without_citations(part.text))]
+    theirs = (text for other in sound.strangers for text in sentences(draft_prose(other.draft)))
+    # A year or an author's name would give it away to a gate.
+    usable = (_anonymous(text) for text in theirs if not re.search(r"(?:19|20)\d\d", text))
+    own = [
+        (text, ids)
+        for part in sound.sections
+        for text in sentences(part.text)
+        if (ids := sound.transcript.citations(text))
+    ]
     draft, marks = sound.trajectory.draft, []
-    for at, text in enumerate(text for part in sound.sections for text in sentences(part.text)):
-        if (ids := sound.transcript.citations(text)) and at < len(theirs):
-            marks.append(f"{theirs[at][:-1]} [{', '.join(ids)}]{theirs[at][-1]}")
-        draft = draft.replace(text, marks[-1] if ids and at < len(theirs) else "", 1)
+    for (text, ids), other in zip(own, usable, strict=False):
+        marks.append(f"{other[:-1]} [{', '.join(ids)}]{other[-1]}")
+        draft = draft.replace(text, marks[-1], 1)
     return sound.with_draft(draft, *marks) if marks else None
 
 

@@ -114,13 +114,13 @@ class Auditor:
     async def trials(self, sound: Trajectory, others: Sequence[Trajectory], with_plain: bool) -> list[Trial | None]:
         """The sound trace goes first, so that the journal answers for every claim that a damage leaves alone."""
         strangers = [other for other in others if other.artifact_id != sound.artifact_id]
-        stranger = min(strangers, key=lambda other: similarity(other.draft, sound.draft), default=None)
+        strangers.sort(key=lambda other: similarity(other.draft, sound.draft))
         first = await self._trial(SOUND, Damaged(sound), with_plain)
-        return [first, *await together(self._trial(*pair, with_plain) for pair in self._damaged(sound, stranger))]
+        return [first, *await together(self._trial(*pair, with_plain) for pair in self._damaged(sound, strangers))]
 
-    def _damaged(self, sound: Trajectory, stranger: Trajectory | None) -> Iterator[tuple[str, Damaged]]:
+    def _damaged(self, sound: Trajectory, strangers: Sequence[Trajectory]) -> Iterator[tuple[str, Damaged]]:
         for damage in (*STRUCTURAL, *OF_MEANING):
-            damaged = damage(Sound(sound, stranger, Random(seed_from(self.seed, sound.id, damage.__name__))))
+            damaged = damage(Sound(sound, strangers, Random(seed_from(self.seed, sound.id, damage.__name__))))
             if damaged and damaged.trajectory != sound:
                 yield damage.__name__, damaged
 

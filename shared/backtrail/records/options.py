@@ -37,9 +37,9 @@ class ReconstructionSettings(Record):
 class Floors(Record):
     """An average hides a zero, so each signal, and each cited claim, has a minimum of its own."""
 
-    rubric: Share = 0.35
-    quality: Share = 0.35
-    grounding: Share = 0.15
+    rubric: Share = 0.4
+    quality: Share = 0.5
+    grounding: Share = 0.08
     consistency: Share = 0.75
     claim: Share = 0.03
 

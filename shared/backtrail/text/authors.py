@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from backtrail.text.words import one_line
 
-_NOT_A_NAME = re.compile(r"\b(?:et\.? al\b\.?|others\b|\d+|Jr\b\.?|Sr\b\.?|III?\b)|[{}*]")
+_NOT_A_NAME = re.compile(r"\b(?:et\.? al\b\.?|others\b|\d+|Jr\b\.?|Sr\b\.?|III?\b)|[{}*]|\\+['\"^`~=.]")
 _INITIALS = re.compile(r"(?:[A-Z]\.?[ -]?){1,3}")
 _SEPARATOR = re.compile(r"; ?| (?:and|AND|&) ")
 

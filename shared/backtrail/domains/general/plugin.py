@@ -36,7 +36,7 @@ class _Row(CitingRow):
 
 class General(Domain):
     name = "general"
-    threshold = 0.52
+    threshold = 0.6
     prompts: Sequence[Path | Mapping[str, str]] = (PROMPTS,)
 
     def __init__(self, sections: Sequence[str] = ()) -> None:

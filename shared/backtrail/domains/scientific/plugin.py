@@ -18,7 +18,7 @@ from backtrail.text.rows import Raw
 
 class Scientific(Domain):
     name = "scientific"
-    threshold = 0.52
+    threshold = 0.6
     prompts = (Path(__file__).with_name("prompts"),)
 
     def read(self, raw: Raw, settings: ReadingSettings) -> list[Artifact]:
