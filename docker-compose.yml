@@ -9,7 +9,7 @@ x-image: &image
   pull_policy: never
   init: true
   security_opt: ["no-new-privileges:true"]
-  volumes: ["home:/home/backtrail", "secrets:/secrets:ro"]
+  volumes: ["home:/home/backtrail", "models:/models", "secrets:/secrets:ro"]
 
 x-settings: &settings
   BACKTRAIL_HOME: /home/backtrail/data
@@ -24,6 +24,7 @@ x-settings: &settings
   BACKTRAIL_LLM_API_KEY: ${BACKTRAIL_LLM_API_KEY:-}
   BACKTRAIL_LLM_MODEL: ${BACKTRAIL_LLM_MODEL:-}
   BACKTRAIL_LLM_MAX_IN_FLIGHT: ${BACKTRAIL_LLM_MAX_IN_FLIGHT:-}
+  BACKTRAIL_NLI_MODEL: ${BACKTRAIL_NLI_MODEL:-}
   BACKTRAIL_PRICES: ${BACKTRAIL_PRICES:-}
 
 x-timing: &timing {interval: 10s, timeout: 5s, retries: 6, start_period: 60s, start_interval: 1s}
@@ -45,7 +46,6 @@ x-model: &model
   <<: *image
   restart: unless-stopped
   stop_grace_period: 30s
-  volumes: ["home:/home/backtrail", "models:/models", "secrets:/secrets:ro"]
   networks: {default: {aliases: [inference]}}
   environment:
     BACKTRAIL_API_KEY_FILE: /secrets/inference_key

@@ -122,8 +122,8 @@ class Episode:
             for query in (*written, *from_task(theme.name, self._writer.brief.topic), *made)
             if terms(query.text) and is_new(query, self._transcript.queries)
         }
-        found = await self._tools.search(list(offered), self._scope, self._writer.settings.hits)
-        if not (chosen := self._chosen(theme, list(zip(offered.values(), found, strict=True)))):
+        found = await self._tools.rank(list(offered), self._scope, self._writer.settings.hits)
+        if not (chosen := await self._chosen(theme, list(zip(offered.values(), found, strict=True)))):
             return False
         query, hits = chosen[0], self._budget.as_shown(chosen[1])
         stock = self._aside(self._voice.search_again if theme.searches else self._voice.search, theme)
@@ -132,12 +132,13 @@ class Episode:
         theme.searches, theme.results = theme.searches + 1, hits
         return True
 
-    def _chosen(self, theme: _Theme, candidates: list[_Searched]) -> _Searched | None:
+    async def _chosen(self, theme: _Theme, candidates: list[tuple[Query, list[str]]]) -> _Searched | None:
         """The best of those that may be asked. Only a winner is checked for that, which comes to the same."""
         while candidates:
-            if (at := self._guide.best_search(theme.name, [hits for _, hits in candidates], not theme.sources)) is None:
+            if (at := self._guide.best_search(theme.name, [ids for _, ids in candidates], not theme.sources)) is None:
                 break
-            query, hits = candidates.pop(at)
+            query, _ = candidates.pop(at)
+            (hits,) = await self._tools.search([query.text], self._scope, self._writer.settings.hits)
             garbled = self._writer.invents_words and is_garbled(query, hits, self._transcript)
             if not (garbled or from_memory(query, hits, self._guide.names, self._transcript)):
                 return query, hits

@@ -30,7 +30,7 @@ class Guide(Protocol):
     def wants_more(self, theme: str) -> bool:
         """Whether another search for this theme could pay."""
 
-    def best_search(self, theme: str, results: Sequence[Sequence[Document]], needed: bool) -> int | None:
+    def best_search(self, theme: str, results: Sequence[Sequence[str]], needed: bool) -> int | None:
         """Which candidate's results to take. None, unless a search is `needed`, if none is worth a step."""
 
     async def to_open(self, theme: str, results: Sequence[Document], most: int, needed: bool) -> list[str]:
@@ -51,7 +51,7 @@ class Foresight:
     def wants_more(self, theme: str) -> bool:
         return True
 
-    def best_search(self, theme: str, results: Sequence[Sequence[Document]], needed: bool) -> int | None:
+    def best_search(self, theme: str, results: Sequence[Sequence[str]], needed: bool) -> int | None:
         return 0
 
     async def to_open(self, theme: str, results: Sequence[Document], most: int, needed: bool) -> list[str]:
@@ -76,8 +76,8 @@ class Hindsight:
     def wants_more(self, theme: str) -> bool:
         return bool((self._own[theme] | self._unthemed) - self._transcript.shown.keys())
 
-    def best_search(self, theme: str, results: Sequence[Sequence[Document]], needed: bool) -> int | None:
-        new = [{hit.id for hit in hits} - self._transcript.shown.keys() for hits in results]
+    def best_search(self, theme: str, results: Sequence[Sequence[str]], needed: bool) -> int | None:
+        new = [set(ids) - self._transcript.shown.keys() for ids in results]
         gains = [2 * len(ids & self._own[theme]) + len(ids & self._cited) for ids in new]
         best = max(range(len(results)), key=lambda at: (gains[at], bool(results[at])))
         return best if gains[best] or needed else None

@@ -26,7 +26,7 @@ class Repairer:
     prompts: Prompts
     settings: ReconstructionSettings
 
-    async def __call__(self, trajectory: Trajectory, unsupported: Collection[str], model: Model) -> Trajectory:
+    async def __call__(self, trajectory: Trajectory, unsupported: Collection[str], model: Model | None) -> Trajectory:
         """A sentence that introduces a source is written again. Any other, and a note's, is taken out."""
         provenance, wording = trajectory.provenance, Wording.load(self.prompts)
         random = Random(seed_from(provenance.seed, trajectory.artifact_id, provenance.candidate, "repair"))
@@ -38,9 +38,6 @@ class Repairer:
         transcript = Transcript(trajectory.system, trajectory.task, style.call_format)
         for step in steps[:-1]:
             transcript.append(step)
-        writer = WRITERS[provenance.drafting or "piecewise"](
-            Brief(topic="", themes=()), transcript, style, wording, model, self.prompts, self.settings, random
-        )
         in_draft = [text for section in draft_sections(trajectory.draft) for text in sentences(section.text)]
         described: set[str] = set()
         wanted: dict[str, str] = {}
@@ -51,15 +48,21 @@ class Repairer:
             if text in unsupported and new:
                 wanted[text] = new[0]
             described.update(new[:1] if text in unsupported else new)
-        written = await together(writer.restated(text, source) for text, source in wanted.items())
-        draft, changes = trajectory.draft, dict(zip(wanted, written, strict=True))
+        draft, changes = trajectory.draft, dict[str, str | None]()
+        if model:
+            writer = WRITERS[provenance.drafting or "piecewise"](
+                Brief(topic="", themes=()), transcript, style, wording, model, self.prompts, self.settings, random
+            )
+            written = await together(writer.restated(text, source) for text, source in wanted.items())
+            changes = dict(zip(wanted, written, strict=True))
         gone = False
         for text in in_draft:
             # What follows a sentence that is gone would seem to speak of the one before.
             gone = not changes.get(text) and (text in unsupported or (gone and bool(_REFERS_BACK.match(text))))
             if gone or text in changes:
                 draft = _swapped(draft, text, inert(changes.get(text) or ""))
-        repair = Repair(draft=trajectory.draft, claims=tuple(unsupported))
+        earlier = trajectory.repair or Repair(draft=trajectory.draft, claims=())
+        repair = Repair(draft=earlier.draft, claims=(*earlier.claims, *unsupported))
         return trajectory.model_copy(update={"steps": tuple(steps), "draft": draft, "repair": repair})
 
 

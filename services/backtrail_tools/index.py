@@ -43,6 +43,7 @@ class Index:
             self._schema, self._names = names.schema, names.searcher()
         # The rollouts of a group ask the same again and again, and an agent reads a long document piece by piece.
         self._remembered = lru_cache(maxsize=2**15)(self._top)
+        self.passage = lru_cache(maxsize=2**12)(self._passage)
         self._whole = lru_cache(maxsize=32)(self._record)
 
     @classmethod
@@ -64,9 +65,6 @@ class Index:
             _, counts = find_terms(*self._postings[:3], hashes)
             hashes = hashes[counts > 0][np.argsort(counts[counts > 0], kind="stable")[:MAX_TERMS]]
         return paged(partial(self._page, hashes.tobytes(), last_day(not_after or "9999")), first)
-
-    def passage(self, row: int) -> Document:
-        return self._record(self._offsets.item(row))
 
     def with_id(self, document_id: str) -> Document | None:
         return next(iter(self._named(self._term("id", document_id), 1)), None)
@@ -95,6 +93,9 @@ class Index:
 
     def _term(self, field: str, value: str) -> Query:
         return Query.term_query(self._schema, field, value, index_option="freq")
+
+    def _passage(self, row: int) -> Document:
+        return self._record(self._offsets.item(row))
 
     def _record(self, offset: int) -> Document:
         return Document.model_validate_json(self._records[offset : self._records.find(b"\n", offset)])

@@ -17,6 +17,7 @@ from backtrail.records.tools import (
     ExtractRequest,
     HitLists,
     Hits,
+    IdLists,
     LookupRequest,
     OpenRequest,
     SearchesRequest,
@@ -51,6 +52,12 @@ def tools_service(catalogue: Catalogue) -> Service:
             version=chosen.version, results=await chosen.search(request.queries, request.scope, request.top_k)
         )
 
+    @routes.post("/rank")
+    async def rank(request: Annotated[SearchesRequest, Body(examples=[{**_CORPUS, "queries": [_QUERY]}])]) -> IdLists:
+        """Only the ids that each search finds, for choosing among queries."""
+        chosen = tools(request)
+        return IdLists(version=chosen.version, results=await chosen.rank(request.queries, request.scope, request.top_k))
+
     @routes.post("/open")
     async def open_document(request: Annotated[OpenRequest, Body(examples=[_CORPUS | {"id": "d1"}])]) -> Document:
         """A document from `start`. If there is more, `end` says where to go on."""
@@ -71,7 +78,7 @@ def tools_service(catalogue: Catalogue) -> Service:
         chosen = tools(request)
         return HitLists(version=chosen.version, results=await chosen.lookup(request.titles, request.scope))
 
-    paths = (f"/v1/{name}" for name in ("search", "open", "extract", "lookup"))
+    paths = (f"/v1/{name}" for name in ("search", "rank", "open", "extract", "lookup"))
     return Service(routes, dict.fromkeys(paths, MAX_BODY_BYTES))
 
 

@@ -31,11 +31,17 @@ class Toolbox:
         self.version = index.version
         self.index = index
         self.ranking = Ranking(index)
-        self._screen = lru_cache(maxsize=512)(Screen)
+        self._screens = lru_cache(maxsize=512)(Screen)
 
     async def search(self, queries: Sequence[str], scope: Scope, top_k: int) -> list[list[Document]]:
-        found = await self.ranking.hits(queries, Way(top_k, scope.not_after, self.visibility(scope), one_each=True))
+        found = await self._hits(queries, scope, top_k)
         return await asyncio.to_thread(lambda: list(map(_snippets, queries, found)))
+
+    async def rank(self, queries: Sequence[str], scope: Scope, top_k: int) -> list[list[str]]:
+        return [[hit.passage.id for hit in hits] for hits in await self._hits(queries, scope, top_k)]
+
+    async def _hits(self, queries: Sequence[str], scope: Scope, top_k: int) -> list[list[Hit]]:
+        return await self.ranking.hits(queries, Way(top_k, scope.not_after, self.visibility(scope), one_each=True))
 
     async def open(self, document_id: str, scope: Scope, characters: int, start: int = 0) -> Document:
         document = await asyncio.to_thread(self._fetch, document_id, scope, start)
@@ -89,6 +95,10 @@ class Toolbox:
             return visible[found.id]
 
         return shows
+
+    def _screen(self, scope: Scope) -> Screen:
+        """Only secrets make one costly enough to keep."""
+        return self._screens(scope) if scope.secrets else Screen(scope)
 
     def _whole(self, passage: Document) -> Document:
         return (passage.end is not None and self.index.with_id(passage.id)) or passage

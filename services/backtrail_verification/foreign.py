@@ -65,7 +65,7 @@ def adopted(trace: ForeignTrace, name: str) -> tuple[Trajectory, Anchor]:
 
 def _step(step: ForeignStep) -> Step:
     """Without `shown`, a search lists its hits as `[id] title`, and what a read returned is its document."""
-    shown, text = step.shown, step.observation or ""
+    shown, text = tuple(Document(**dict(document)) for document in step.shown), step.observation or ""
     if not shown and step.action == Action.SEARCH:
         shown = tuple(Document(id=found, title=title, text="") for found, title in _LISTED.findall(text))
     elif not shown and step.action in (Action.OPEN, Action.EXTRACT) and text:

@@ -15,7 +15,7 @@ from backtrail.text.citations import without_citations
 from backtrail.text.names import Mentions, named_authors
 from backtrail.text.overlap import coverage, runs
 from backtrail.text.sentences import sentences
-from backtrail.text.support import absent_figure, claim_fault, claim_terms
+from backtrail.text.support import absent_figure, claim_fault, claim_terms, is_stitched
 from backtrail.text.tables import best_passage, is_table
 from backtrail.text.words import terms
 from backtrail_verification.moments import moments
@@ -87,6 +87,7 @@ def _checked(
         *(f"{s.id} says nothing of this" for s, share in zip(sources, shares, strict=True) if cited and not share),
         "it is not true of each source" if of_each and 2 * min(shares) < max(shares) else None,
         claim_fault(plain, shown, figure_check(style)),
+        "it joins pieces of unrelated sentences" if len(cited) == 1 and _stitched(plain, sources) else None,
         _better_source(wanted, overlap, cited, transcript),
         "no source speaks of this" if len(wanted) >= _SUBSTANTIAL_TERMS and overlap < _STRAY_OVERLAP else None,
     ]
@@ -117,9 +118,14 @@ def _claim(
         overlap=overlap,
         pairs=len(own.intersection(theirs)) / len(own) if own else overlap,
         fault=fault,
-        premise="" if unreadable else premise,
+        premise="" if unreadable else premise[: 3 * _PREMISE_CHARACTERS],
         support=0.0,
     )
+
+
+def _stitched(text: str, sources: Sequence[Document]) -> bool:
+    """A judgment quotes and joins a statute's clauses by convention."""
+    return not has_han(text) and any(is_stitched(text, source.text) for source in sources)
 
 
 def _better_source(wanted: set[str], overlap: float, cited: Sequence[str], transcript: Transcript) -> str | None:

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass
 from statistics import median
 
+from backtrail.errors import InvalidReplyError
 from backtrail.llm.model import together
 from backtrail.llm.prompts import Prompts
 from backtrail.records.base import Record
@@ -69,7 +70,10 @@ async def probe(questions: Questions, prompts: Prompts) -> dict[str, Calibration
     cases = _Cases.model_validate(prompts.table("judge_probe"))
 
     async def credit(asking: Awaitable[tuple[float, str]]) -> float:
-        return (await asking)[0]
+        try:
+            return (await asking)[0]
+        except InvalidReplyError:
+            return 0.5
 
     async def calibration(signal: str) -> Calibration:
         sides = []

@@ -7,10 +7,10 @@ from backtrail.agent.transcript import Transcript
 from backtrail.records.trajectory import Check, Claim, Trajectory
 from backtrail.text.chinese import has_han
 from backtrail.text.citations import without_citations
-from backtrail.text.overlap import copied_share, grams, similarity
+from backtrail.text.overlap import copied_share, grams
 from backtrail.text.sentences import sentences
 from backtrail.text.support import claim_terms
-from backtrail.text.words import words
+from backtrail.text.words import terms, words
 
 ASPECTS = ("clear", "informative")
 _FULL_WORDS = 200
@@ -46,15 +46,15 @@ def quality_checks(trajectory: Trajectory, transcript: Transcript, claims: Seque
 def _padding(draft: str, transcript: Transcript, claims: Sequence[Claim]) -> Check:
     """A section may open with a sentence that only frames it."""
     telling = {claim.text for claim in claims if claim.overlap >= _SAYS_SOMETHING and len(claim_terms(claim.text)) > 3}
-    earlier: list[str] = []
+    earlier: list[set[str]] = []
     idle = 0
     for section in draft_sections(draft):
         for at, text in enumerate(sentences(section.text)):
             # A judgment's reasoning applies its sources to the facts, in many sentences that cite nothing.
             empty = at > 0 and not (transcript.citations(text) or text in telling or has_han(text))
-            plain = without_citations(text)
-            idle += empty or any(similarity(plain, other) > 0.6 for other in earlier)
-            earlier.append(plain)
+            own = set(terms(without_citations(text)))
+            idle += empty or any(len(own & other) > 0.6 * len(own | other) for other in earlier)
+            earlier.append(own)
     return Check(
         signal="quality",
         name="no padding",

@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Body
 
 from backtrail.domains.registry import installed_domains
-from backtrail.errors import CallError
+from backtrail.errors import CallError, InputError, ServiceError
 from backtrail.llm.model import together
 from backtrail.records.base import overlaid
 from backtrail.records.options import VerificationSettings
@@ -46,10 +46,16 @@ def verification_service(panel: Callable[[], Awaitable[Panel]], defaults: Verifi
     routes = APIRouter(prefix="/v1/verify", tags=["verification"])
     thresholds = {domain.name: domain.threshold for domain in installed_domains()}
 
+    async def ready() -> Judges:
+        try:
+            return await (await panel()).judges()
+        except InputError as error:
+            raise ServiceError(f"the server's judge cannot be used: {error}") from error
+
     @routes.post("/claims")
     async def verify_claims(request: Annotated[ClaimsRequest, Body(examples=[_CLAIMS])]) -> ClaimScores:
         """How well each claim's evidence supports it, from 0 to 1."""
-        judges = await (await panel()).judges()
+        judges = await ready()
         claims = await asyncio.to_thread(lambda: [claim_against(c.claim, c.evidence) for c in request.claims])
         judged = await together(judges.claim(judges.prepared(claim)) for claim in claims)
         return ClaimScores(scores=[claim.support for claim in judged], judging=judges.account)
@@ -59,7 +65,7 @@ def verification_service(panel: Callable[[], Awaitable[Panel]], defaults: Verifi
         """The gates, the four scores and a reward. A trace whose judge failed is `failed`, with no reward."""
         given = request.verification.model_dump(exclude_unset=True) if request.verification else {}
         settings = VerificationSettings(**overlaid(defaults.model_dump() | {"stop_early": False}, given))
-        judges = await (await panel()).judges()
+        judges = await ready()
 
         async def one(number: int, trace: ForeignTrace) -> Verified:
             own = settings.with_default(thresholds.get(trace.domain, thresholds["general"]))

@@ -17,8 +17,8 @@ from backtrail_verification.moments import final_transcript
 from backtrail_verification.quality import quality_checks
 from backtrail_verification.rubric import rubric_checks
 
-Mend = Callable[[Trajectory, Collection[str], Model], Awaitable[Trajectory]]
-"""Rewrites or takes out the given sentences."""
+Mend = Callable[[Trajectory, Collection[str], Model | None], Awaitable[Trajectory]]
+"""Rewrites the given sentences; or, with no model, takes them out."""
 _FEW = (3, 5)
 """Half of a draft's claims, within these limits."""
 
@@ -28,15 +28,17 @@ async def verify(
 ) -> Trajectory:
     """The trajectory, kept or rejected. If a judge fails this raises: an unscored trace is never a zero."""
     trajectory = counted(trajectory, anchor, judges)
-    if trajectory.status == Status.REJECTED:
-        return trajectory
-    if mend and settings.repair and _could_be_mended(trajectory, settings):
+    # A sentence is written again only once. If the new one fails too, it is taken out.
+    for writer in (judges.model, None) if settings.repair else ():
+        if not (mend and trajectory.status == Status.PENDING and _could_be_mended(trajectory, settings)):
+            break
         trajectory = await _with_claims_judged(trajectory, judges)
         weak = unsupported(trajectory.claims, settings.floors.claim)
-        if weak and _could_be_mended(trajectory, settings):
-            mended = await mend(trajectory, list(dict.fromkeys(claim.text for claim in weak)), judges.model)
-            return await verify(mended, anchor, judges, settings)
-    return await concluded(trajectory, judges, settings)
+        if not (weak and _could_be_mended(trajectory, settings)):
+            break
+        mended = await mend(trajectory, list(dict.fromkeys(claim.text for claim in weak)), writer)
+        trajectory = counted(mended, anchor, judges)
+    return await concluded(trajectory, judges, settings) if trajectory.status == Status.PENDING else trajectory
 
 
 def counted(trajectory: Trajectory, anchor: Anchor, judges: Judges) -> Trajectory:

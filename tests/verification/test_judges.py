@@ -95,7 +95,7 @@ async def test_a_few_false_claims_are_rewritten_from_the_transcript_and_verified
     assert not any("RUBRICMARK" in str(request) or artifacts[0].context in str(request) for request in written)
 
 
-async def test_a_repair_that_does_not_mend_is_not_tried_again(tools, sound):
+async def test_a_rewritten_sentence_that_fails_too_is_taken_out(tools, sound):
     trajectory, anchor = sound
     source = next(step.shown[0] for step in trajectory.steps if step.action == Action.OPEN)
 
@@ -105,7 +105,8 @@ async def test_a_repair_that_does_not_mend_is_not_tried_again(tools, sound):
             return super().first_token(messages)
 
     verified = await Pipeline(tools, script=Doubting()).verify(trajectory, anchor, repair=True)
-    assert (verified.status, verified.repair.draft) == (Status.REJECTED, trajectory.draft)
+    assert (verified.status, verified.repair.draft) == (Status.KEPT, trajectory.draft)
+    assert (paraphrase(source.text) in trajectory.draft, paraphrase(source.text) in verified.draft) == (True, False)
 
 
 async def test_floors_of_zero_leave_only_the_gates_and_the_mean(pipeline, sound):

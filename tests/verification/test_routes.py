@@ -59,6 +59,12 @@ async def test_an_exported_trajectory_gets_the_scores_that_it_had(served, sound,
     assert (again.status, again.scores) == (stored.status, stored.scores)
 
 
+async def test_a_draft_too_long_for_the_judge_still_gets_a_reward(served):
+    draft = " ".join(f"Radar maps flood{n} extent{n} through cloud [2]." for n in range(900))
+    (verified,) = await AsyncVerifier(served[0]).trajectories([TRACE | {"draft": draft}])
+    assert (verified.status, verified.reward is None) == ("rejected", False)
+
+
 def test_no_request_is_a_server_error(served):
     url, _, command = served
     reply = httpx.post(f"{url}/v1/verify/trajectories", json={"trajectories": [{"task": "a"}]})

@@ -10,7 +10,7 @@ import orjson
 from backtrail.client.service import Address, KeyRefusedError, ReplyT, post
 from backtrail.errors import InputError, ServiceError, ToolError
 from backtrail.records.document import Document, Scope
-from backtrail.records.tools import HitLists
+from backtrail.records.tools import HitLists, IdLists
 
 
 class Tools(Protocol):
@@ -21,6 +21,9 @@ class Tools(Protocol):
 
     async def search(self, queries: Sequence[str], scope: Scope, top_k: int) -> list[list[Document]]:
         """The best matches for each query's plain words, each with a snippet for its text."""
+
+    async def rank(self, queries: Sequence[str], scope: Scope, top_k: int) -> list[list[str]]:
+        """Only the ids of those."""
 
     async def open(self, document_id: str, scope: Scope, characters: int, start: int = 0) -> Document:
         """A document from that offset. Raises `ToolError` if there is none to see."""
@@ -48,6 +51,9 @@ class RemoteTools:
 
     async def search(self, queries: Sequence[str], scope: Scope, top_k: int) -> list[list[Document]]:
         return (await self._post("searches", HitLists, scope, queries=queries, top_k=top_k)).results
+
+    async def rank(self, queries: Sequence[str], scope: Scope, top_k: int) -> list[list[str]]:
+        return (await self._post("rank", IdLists, scope, queries=queries, top_k=top_k)).results
 
     async def open(self, document_id: str, scope: Scope, characters: int, start: int = 0) -> Document:
         return await self._post("open", Document, scope, id=document_id, characters=characters, start=start)

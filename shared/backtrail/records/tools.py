@@ -84,3 +84,8 @@ class Hits(Record):
 class HitLists(Record):
     version: str
     results: list[list[Document]]
+
+
+class IdLists(Record):
+    version: str
+    results: list[list[str]]

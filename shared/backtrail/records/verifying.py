@@ -14,6 +14,7 @@ from backtrail.records.trajectory import Action, Check, Claim, Provenance, Score
 MAX_BODY_BYTES = 64 * 2**20
 MAX_CLAIMS = 10_000
 MAX_TRACES = 4096
+MAX_DRAFT_CHARACTERS = 200_000
 MAX_SOURCES = 28
 """With a search and the draft, the most steps that a trace may have."""
 Text = Annotated[str, Field(max_length=1_000_000)]
@@ -34,12 +35,18 @@ class ClaimScores(Record):
     """What judged, and why."""
 
 
+class ShownDocument(Document):
+    text: Text
+    date: PartialDate = None
+    until: PartialDate = Field(None, exclude=True)
+
+
 class ForeignStep(BaseModel):
     action: Action
     arguments: dict[str, JsonValue] = {}
     observation: Text | None = None
     note: Text | None = None
-    shown: tuple[Document, ...] = Field((), max_length=1000)
+    shown: tuple[ShownDocument, ...] = Field((), max_length=1000)
 
 
 class Source(BaseModel):
@@ -60,7 +67,7 @@ class ForeignTrace(BaseModel):
     task: Text
     steps: list[ForeignStep] = Field([], max_length=200)
     sources: list[Source] = Field([], max_length=MAX_SOURCES, description="In place of steps: what the writer read.")
-    draft: Text
+    draft: str = Field(max_length=MAX_DRAFT_CHARACTERS)
     rubric: list[RubricItem | Annotated[str, Field(max_length=5000)]] = Field([], max_length=50)
     artifact: Text | None = Field(None, description="The expert's text, which the trace must not repeat.")
     not_after: PartialDate = None

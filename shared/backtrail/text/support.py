@@ -3,11 +3,12 @@
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+from itertools import pairwise
 
 from backtrail.text.names import Mentions, unseen_coinages
-from backtrail.text.overlap import coverage
+from backtrail.text.overlap import coverage, runs
 from backtrail.text.sentences import sentences
-from backtrail.text.words import terms
+from backtrail.text.words import segments, terms
 
 _REPORTING = """
     address aim approach argue author build common compare contrast demonstrate describe develop differ
@@ -19,6 +20,7 @@ _REPORTING = """
 _REPORTING_TERMS = frozenset(terms(_REPORTING))
 _CACHED_CHARACTERS = 5000
 _SAME_MATTER = 0.3
+_PHRASE = 4
 _FIGURE = re.compile(r"(?<![A-Za-z\d_.])\d+(?:,\d{3})*(?:\.\d+)?|第[零〇一二三四五六七八九十百千]+条")
 _NEGATION = re.compile(
     r"\b(?:no|not(?! only)|never|neither|nor|none|cannot|unable|fails? to|failed to)\b|n['’]t\b",
@@ -76,6 +78,16 @@ def claim_fault(claim: str, source: str, stray_figure: Callable[[str, str], str 
         if coverage(wanted, passage) >= _SAME_MATTER and not _NEGATION.search(passage) and not _ABSENCE.search(passage):
             return f"the source denies nothing where the claim says {word!r}"
     return None
+
+
+def is_stitched(claim: str, source: str) -> bool:
+    """Whether the claim is made of the source's own phrases, from sentences that do not stand together."""
+    own = set(runs(segments(claim), _PHRASE))
+    if len(own) < 2 * _PHRASE or len(own.intersection(runs(segments(source), _PHRASE))) < 0.6 * len(own):
+        return False
+    held = [own.intersection(runs(segments(sentence), _PHRASE)) for sentence in sentences(source)]
+    together = max(len(one | other) for one, other in pairwise([*held, set()]))
+    return len(set().union(*held)) > together + 1
 
 
 def denial(text: str) -> str | None:
