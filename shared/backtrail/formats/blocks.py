@@ -1,6 +1,7 @@
 """A document as headings, paragraphs and tables, whatever its file was."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +14,7 @@ from backtrail.text.words import one_line
 
 MAX_HEADING_CHARACTERS = 160
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "gb18030", "cp1252"]
-_CONTROLS = re.compile("[\x00-\x08\x0e-\x1f\x7f\u00ad\u200b\ufeff]")
+_CONTROLS = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f\u00ad\u200b\ufeff]")
 _PAGE_NUMBER = re.compile(r"(?:page )?[-–— ]*(?:[A-Z]{1,2}-)?\d{1,3}[-–— ]*|第 ?\d+ ?页.{0,10}", re.IGNORECASE)
 _ENDED = re.compile(r"""[.!?:;。！？：；]["'”’)）\]\d]*$""")
 _BETWEEN_HAN = re.compile(rf"(?<=[{HAN}，。；：、（）《》]) (?=[{HAN}，。；：、（）《》\d])|(?<=\d) (?=[{HAN}])")
@@ -35,7 +36,7 @@ def decoded(content: bytes) -> str:
     readings = from_bytes(content, cp_isolation=_ENCODINGS, threshold=100.0)
     if (best := min(readings, key=lambda found: "utf_8" not in found.could_be_from_charset, default=None)) is None:
         raise ValueError("is not text; save it as UTF-8")
-    return str(best).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return unicodedata.normalize("NFC", str(best)).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def tidy(text: str) -> str:

@@ -56,9 +56,12 @@ def xlsx_records(content: bytes, name: str) -> Iterator[Raw | BadRecord]:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         shown = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-        for title in shown:
-            rows = book.get_sheet_by_name(title).to_python(skip_empty_area=False)
-            yield from _records(enumerate(rows, 1), f"{name}[{title}]" if len(shown) > 1 else name)
+        sheets = {title: book.get_sheet_by_name(title, load_merged_cells=False) for title in shown}
+        # Beside a table, a sheet of one column is its notes.
+        tables = {title: sheet for title, sheet in sheets.items() if sheet.width > 1} or sheets
+        for title, sheet in tables.items():
+            rows = sheet.to_python(skip_empty_area=False)
+            yield from _records(enumerate(rows, 1), f"{name}[{title}]" if len(tables) > 1 else name)
     except CalamineError as error:
         raise ValueError(f"cannot be read as XLSX: {error}") from error
 

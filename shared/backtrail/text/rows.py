@@ -21,7 +21,7 @@ from backtrail.text.json_stream import JsonStream
 
 MAX_RECORD_CHARACTERS = 16_000_000
 _NOT_LINES = re.compile(r'\s*(?:\[\s*\{|\[\s*\]\s*\Z|\{[ \t]*\n\s*")')
-_CONTROLS = re.compile("[\x00-\x08\x0e-\x1f\x7f]")
+_CONTROLS = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f]")
 
 
 class Row(BaseModel):

@@ -16,7 +16,7 @@ from pyarrow import parquet
 from backtrail.formats.grid import Cell, table_blocks
 from backtrail.formats.html import html_blocks, parse_html
 from backtrail.formats.plain import plain_blocks
-from backtrail.formats.sheets import csv_records
+from backtrail.formats.sheets import csv_records, xlsx_records
 from backtrail.records.artifact import BadRecord
 from tests.support import documents as d
 from tests.support.pipeline import ARTIFACTS, read, read_jsonl
@@ -149,3 +149,13 @@ def test_no_markup_loses_a_word(pieces):
     text = "<body>" + "".join(pieces)
     assert " ".join(block.text for block in html_blocks(parse_html(text))).count("word") == text.count("word")
     assert " ".join(block.text for block in plain_blocks(text)).count("word") == text.count("word")
+
+
+def test_a_sheet_of_notes_beside_the_table_is_passed_over():
+    book = openpyxl.Workbook()
+    book.active.append(["Exported from the library"])
+    book.active.append(["Do not edit"])
+    for row in (("id", "text"), ("a", "words")):
+        (book["Table"] if "Table" in book else book.create_sheet("Table")).append(row)
+    book.save(file := io.BytesIO())
+    assert [json.loads(raw.content) for raw in xlsx_records(file.getvalue(), "a")] == [{"id": "a", "text": "words"}]
