@@ -4,6 +4,7 @@ import pytest
 from aiohttp import web
 
 from tests.support.pipeline import ARTIFACTS, CORPUS, ROOT, read_jsonl, write_jsonl
+from tests.support.script import probe_answer
 from tests.support.server import completion
 
 
@@ -38,7 +39,7 @@ def test_the_forward_method_and_the_papers_settings_run(backtrail):
 def test_rejections_are_a_normal_result_and_stay_out_of_the_training_file(backtrail, server):
     server.script.agreement = 0.05
     assert backtrail.run("--limit", 1).returncode == 0
-    assert backtrail.summary()["reasons"]["low_grounding"] == backtrail.summary()["rejected"] == 2
+    assert backtrail.summary()["reasons"]["unsupported_claim"] == backtrail.summary()["rejected"] == 2
     assert (backtrail.out / "sft.jsonl").read_text() == ""
 
 
@@ -64,7 +65,8 @@ def test_a_bad_record_is_reported_by_line_while_the_others_go_on(backtrail, tmp_
 
 def test_a_failed_judge_leaves_traces_unscored_and_the_same_command_scores_them(backtrail, server):
     async def rubbish(body):
-        return completion("rubbish") if "<claim>" in body["messages"][0]["content"] else None
+        prompt = body["messages"][0]["content"]
+        return completion("rubbish") if "<claim>" in prompt and probe_answer(prompt) is None else None
 
     server.intercept = rubbish
     assert backtrail.run("--limit", 1).returncode == 1
@@ -75,7 +77,7 @@ def test_a_failed_judge_leaves_traces_unscored_and_the_same_command_scores_them(
     server.intercept, before = None, len(server.bodies)
     assert backtrail.run("--limit", 1).returncode == 0
     assert backtrail.summary()["kept"] == 2
-    assert all("<claim>" in body["messages"][0]["content"] for body in server.bodies[before:])
+    assert {body["max_tokens"] for body in server.bodies[before:]} == {1}
 
 
 def test_stray_server_errors_change_no_result(backtrail, server, tmp_path):

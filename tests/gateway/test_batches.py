@@ -134,7 +134,7 @@ def test_retry_mends_what_failed_and_filters_find_it(served):
 
     served.model.intercept = refusing
     batch = served.client.wait(submit(served, verification={"floors": {"claim": 0.4}}).id)
-    assert (batch.counts.failed, batch.counts.kept, batch.options.verification.threshold) == (2, 4, 0.52)
+    assert (batch.counts.failed, batch.counts.kept, batch.options.verification.threshold) == (2, 4, 0.6)
 
     def found(**filters):
         return [trajectory.artifact_id for trajectory in served.client.trajectories(**filters)]
