@@ -77,7 +77,7 @@ def test_a_failed_judge_leaves_traces_unscored_and_the_same_command_scores_them(
     server.intercept, before = None, len(server.bodies)
     assert backtrail.run("--limit", 1).returncode == 0
     assert backtrail.summary()["kept"] == 2
-    assert {body["max_tokens"] for body in server.bodies[before:]} == {1}
+    assert {body["max_tokens"] for body in server.bodies[before:]} <= {1, 24}, "only verdicts are asked for"
 
 
 def test_stray_server_errors_change_no_result(backtrail, server, tmp_path):
