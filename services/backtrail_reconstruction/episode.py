@@ -105,7 +105,7 @@ class Episode:
         share -= await self._read(theme, theme.results, share if share < 4 else share - 1)
         follow_ups = -(-(budget.left(Action.SEARCH) - owed) // (len(later) + 1))
         for _ in range(follow_ups):
-            share = min(max(share, not theme.sources), budget.opens(owed + 1, 0))
+            share = min(max(share, 0 if theme.sources else 1), budget.opens(owed + 1, 0))
             if share < 1 or (theme.sources and not self._guide.wants_more(theme.name)):
                 return
             if not await self._search(theme):
