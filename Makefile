@@ -19,7 +19,7 @@ up: install
 	$(BIN)/python -m deploy.up $(UP)
 
 test: install
-	$(BIN)/pytest -q
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 # docker compose up                    the model runs on the CPU
 # docker compose --profile vllm up     or sglang; on a GPU
 # docker compose --profile external up with BACKTRAIL_LLM_BASE_URL set to a server of your own
+# docker compose --profile vllm --profile train-gpu up   training runs on a GPU too
 # make up                              the same services as plain processes
 name: backtrail
 
@@ -19,6 +20,8 @@ x-settings: &settings
   BACKTRAIL_REDIS_URL: redis://redis:6379/0
   BACKTRAIL_REDIS_PASSWORD_FILE: /secrets/redis_password
   BACKTRAIL_TOOLS_URL: http://tools:8401
+  BACKTRAIL_TEACHER_URL: http://teacher:8403
+  BACKTRAIL_VERIFIER_URL: http://verifier:8404
   BACKTRAIL_LLM_BASE_URL: ${BACKTRAIL_LLM_BASE_URL:-http://inference:8402/v1}
   BACKTRAIL_LLM_API_KEY_FILE: /secrets/inference_key
   BACKTRAIL_LLM_API_KEY: ${BACKTRAIL_LLM_API_KEY:-}
@@ -26,6 +29,9 @@ x-settings: &settings
   BACKTRAIL_LLM_MAX_IN_FLIGHT: ${BACKTRAIL_LLM_MAX_IN_FLIGHT:-}
   BACKTRAIL_NLI_MODEL: ${BACKTRAIL_NLI_MODEL:-}
   BACKTRAIL_PRICES: ${BACKTRAIL_PRICES:-}
+  BACKTRAIL_STUDENTS: ${BACKTRAIL_STUDENTS:-}
+  BACKTRAIL_LAUNCH: ${BACKTRAIL_LAUNCH:-}
+  HF_TOKEN: ${HF_TOKEN:-}
 
 x-timing: &timing {interval: 10s, timeout: 5s, retries: 6, start_period: 60s, start_interval: 1s}
 
@@ -55,7 +61,6 @@ x-model: &model
   healthcheck: {<<: *timing, start_period: 30m, test: [CMD, curl, -fsS, "http://127.0.0.1:8402/health"]}
 
 x-gpu: &gpu
-  <<: *model
   pull_policy: build
   shm_size: 8gb
   deploy: {resources: {reservations: {devices: [{driver: nvidia, count: all, capabilities: [gpu]}]}}}
@@ -132,21 +137,37 @@ services:
     command: [backtrail, worker, verification, --port, "8410", --host, 0.0.0.0]
     deploy: {replicas: "${VERIFICATION_REPLICAS:-1}"}
 
+  trainer:
+    <<: *worker
+    # The empty profile is the one in force when none is chosen.
+    profiles: ["", cpu, external]
+    command: [backtrail, worker, training, --port, "8410", --host, 0.0.0.0]
+
+  trainer-gpu:
+    <<: [*gpu, *worker]
+    profiles: [train-gpu]
+    image: backtrail-trainer
+    build:
+      context: .
+      dockerfile: deploy/Dockerfile.gpu
+      # TRL generates with the image's own vLLM, which must be older than 0.36.
+      args: {ENGINE_IMAGE: "vllm/vllm-openai:v0.35.0", EXTRAS: "cluster,train", VENV_FLAGS: --system-site-packages}
+    command: [backtrail, worker, training, --port, "8410", --host, 0.0.0.0]
+
   inference:
     <<: *model
-    # The empty profile is the one in force when none is chosen.
     profiles: ["", cpu]
     command: [backtrail, serve, inference, --engine, small, --host, 0.0.0.0, --port, "8402"]
 
   vllm:
-    <<: *gpu
+    <<: [*gpu, *model]
     profiles: [vllm]
     image: backtrail-vllm
     build: {context: ., dockerfile: deploy/Dockerfile.gpu, args: {ENGINE_IMAGE: "vllm/vllm-openai:v0.36.0"}}
     command: [backtrail, serve, inference, --engine, vllm, --host, 0.0.0.0, --port, "8402"]
 
   sglang:
-    <<: *gpu
+    <<: [*gpu, *model]
     profiles: [sglang]
     image: backtrail-sglang
     build: {context: ., dockerfile: deploy/Dockerfile.gpu, args: {ENGINE_IMAGE: "lmsysorg/sglang:v1.0.1"}}

@@ -3,7 +3,7 @@ COPY pyproject.toml constraints.txt README.md LICENSE /source/
 COPY shared /source/shared
 COPY services /source/services
 RUN python -m venv /opt/backtrail \
-    && /opt/backtrail/bin/pip install --no-cache-dir --constraint /source/constraints.txt '/source[cluster,dense,local]'
+    && /opt/backtrail/bin/pip install --no-cache-dir --constraint /source/constraints.txt '/source[cluster,dense,train]'
 
 FROM python:3.11-slim-bookworm
 # 999 is also the user of the Postgres and Redis images, so the secrets can be closed to everyone else.

@@ -26,6 +26,20 @@ class _Server(uvicorn.Server):
         yield
 
 
+def server_of(app: FastAPI) -> uvicorn.Server:
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,
+        lifespan="off",
+        ws="none",
+        backlog=4096,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=10,
+    )
+    return _Server(config)
+
+
 def bind(host: str, port: int, api_key: str | None) -> socket.socket:
     """Connections are refused until the server is ready."""
     if not api_key and not is_loopback(host):
@@ -50,17 +64,7 @@ async def until_stopped(
     watched, server = [*own, *map(asyncio.ensure_future, vital)], None
     if served:
         app, listener = served
-        config = uvicorn.Config(
-            app,
-            log_config=None,
-            access_log=False,
-            lifespan="off",
-            ws="none",
-            backlog=4096,
-            timeout_keep_alive=75,
-            timeout_graceful_shutdown=10,
-        )
-        server = _Server(config)
+        server = server_of(app)
         watched.append(asyncio.create_task(server.serve([listener])))
         host, port = listener.getsockname()[:2]
         logger.info("%s is at http://%s:%d", app.title, f"[{host}]" if ":" in host else host, port)

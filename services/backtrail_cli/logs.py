@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from backtrail_cli.terminal import printable
 
 _FIELDS = ("batch", "job", "stage", "result", "seconds")
-_OURS = ("backtrail", "backtrail_cli", "backtrail_gateway", "backtrail_teacher")
+_OURS = ("backtrail", "backtrail_cli", "backtrail_gateway", "backtrail_teacher", "backtrail_trainer")
 _JOBS = "backtrail.jobs.worker"
 
 

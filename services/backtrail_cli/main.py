@@ -14,6 +14,7 @@ from backtrail_cli import (
     fetch_commands,
     service_commands,
     teacher_commands,
+    training_commands,
     verifier_commands,
 )
 from backtrail_cli.arguments import (
@@ -46,11 +47,14 @@ app.add_typer(batch_commands.app)
 app.add_typer(service_commands.app)
 app.add_typer(fetch_commands.app, name="fetch")
 app.add_typer(teacher_commands.app, name="teacher")
+app.add_typer(training_commands.dataset_app, name="dataset")
+app.add_typer(training_commands.train_app, name="train")
 
 _EXTRAS = {
     "local": {"torch", "transformers", "llguidance", "accelerate", "huggingface_hub"},
     "server": {"fastapi", "fastapi_offline", "mcp", "starlette", "uvicorn"},
     "dense": {"faiss", "psutil", "sentence_transformers"},
+    "train": {"datasets", "peft", "tokenizers", "trl"},
     "cluster": {"celery", "psycopg", "redis"},
 }
 

@@ -6,14 +6,9 @@ from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 
-from sqlalchemy import Connection, select
-
 from backtrail.errors import BacktrailError
-from backtrail.records.anchor import Anchor
-from backtrail.records.options import Plan
-from backtrail.records.trajectory import Trajectory
 from backtrail.store.batch import Batch
-from backtrail.store.tables import artifacts, batches, trajectories
+from backtrail.store.origins import origin_of
 from backtrail_cli import wiring
 from backtrail_cli.settings import Settings
 from backtrail_cli.stored import StoredFile
@@ -21,23 +16,6 @@ from backtrail_cli.terminal import printable
 from backtrail_reconstruction.replay import replay
 from backtrail_tools.index import Index
 from backtrail_tools.toolbox import Toolbox
-
-
-def _origin(connection: Connection, trajectory: Trajectory) -> tuple[str, Plan, Anchor]:
-    """Runs with other settings give a trajectory the same id, so the one with the same calls is preferred."""
-    own = (artifacts.c.batch_id == trajectories.c.batch_id) & (artifacts.c.position == trajectories.c.position)
-    query = select(batches.c.id, batches.c.plan, artifacts.c.anchor, trajectories.c.record)
-    query = query.select_from(trajectories.join(artifacts, own).join(batches, batches.c.id == trajectories.c.batch_id))
-    query = query.where(trajectories.c.id == trajectory.id, artifacts.c.anchor.is_not(None))
-
-    def likeness(record: str) -> tuple[bool, int]:
-        other = Trajectory.model_validate_json(record)
-        same = sum(one.observation == two.observation for one, two in zip(other.steps, trajectory.steps, strict=False))
-        return other.provenance.corpus == trajectory.provenance.corpus, same
-
-    if not (row := max(connection.execute(query), key=lambda row: likeness(row.record), default=None)):
-        raise BacktrailError("this store does not have it; use the home or the database that made it")
-    return row.id, Plan.model_validate_json(row.plan), Anchor.model_validate_json(row.anchor)
 
 
 async def replay_file(settings: Settings, path: Path, corpus: Sequence[Path], limit: int | None, as_json: bool) -> bool:
@@ -57,7 +35,8 @@ async def replay_file(settings: Settings, path: Path, corpus: Sequence[Path], li
         for trajectory in islice((trajectory for trajectory in stored if trajectory.steps), limit):
             count += 1
             try:
-                batch_id, plan, anchor = database.read_now(partial(_origin, trajectory=trajectory))
+                origin = database.read_now(partial(origin_of, trajectory=trajectory))
+                batch_id, plan, anchor = origin.batch_id, origin.plan, origin.anchor
                 tools = (
                     library(batch_id, anchor.library) if anchor.library else other or catalogue.tools(plan.corpus or "")
                 )

@@ -1,116 +1,23 @@
 """`backtrail serve` and `backtrail worker`: one service, or all of them in one process."""
 
-import asyncio
-from collections.abc import Awaitable, Sequence
-from contextlib import AsyncExitStack, nullcontext, suppress
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from contextlib import AsyncExitStack, nullcontext
+from functools import partial
 from pathlib import Path
 
-from sqlalchemy import select
-
-from backtrail.domains.registry import find_domain
-from backtrail.errors import InputError, NoServerError, ServiceError
+from backtrail.errors import InputError
 from backtrail.jobs.job import RECONSTRUCTION, VERIFICATION
-from backtrail.llm.sharing import Once
-from backtrail.store.tables import batches
-from backtrail.web.app import Service, create_app
+from backtrail.web.app import create_app
 from backtrail_cli import wiring
+from backtrail_cli.assembly import Process
 from backtrail_cli.listening import bind, until_stopped
 from backtrail_cli.settings import Settings
-from backtrail_cli.shift import Shift
-from backtrail_cli.teacher import open_teacher
-from backtrail_gateway.service import gateway_service
-from backtrail_gateway.submission import Submissions
-from backtrail_inference import launch
-from backtrail_inference.routes import fronting_service, small_service
-from backtrail_teacher.routes import teacher_service
-from backtrail_tools.catalogue import Catalogue
-from backtrail_tools.corpora import corpora_service
-from backtrail_tools.retrieve import retrieve_service
-from backtrail_tools.routes import mcp_service, tools_service
-from backtrail_verification.routes import verification_service
+from backtrail_cli.training_jobs import run_job
+from backtrail_trainer.jobs import TRAINING, TrainingWorker
 
 PORTS = {None: 8400, "gateway": 8400, "teacher": 8400, "tools": 8401, "inference": 8402, "verification": 8404}
-WORKER_QUEUES = (RECONSTRUCTION, VERIFICATION)
-_CALIBRATION_WAIT_SECONDS = 20
-
-
-@dataclass
-class _Process:
-    settings: Settings
-    parts: wiring.Parts
-    stack: AsyncExitStack
-    services: list[Service] = field(default_factory=list)
-    vital: list[Awaitable[object]] = field(default_factory=list)
-    stopping: asyncio.Event = field(default_factory=asyncio.Event)
-
-    async def add_gateway(self, catalogue: Catalogue) -> None:
-        database = self.parts.database
-
-        async def user_of(version: str) -> str | None:
-            query = select(batches.c.id).where(batches.c.corpus == version).limit(1)
-            found: str | None = await database.read(lambda connection: connection.scalar(query))
-            return found
-
-        settings, domains = self.settings, wiring.registered_domains(self.settings)
-        submissions = Submissions(
-            database, catalogue.version, settings.options(), settings.prices, domains, self.parts.aside()
-        )
-        gateway = await self.stack.enter_async_context(gateway_service(submissions, self.parts.bell, self.stopping))
-        self.services += [
-            gateway,
-            corpora_service(catalogue, self.parts.aside(), wiring.corpus_recipe(settings), user_of),
-        ]
-
-    async def add_tools(self, catalogue: Catalogue, eager: bool) -> None:
-        """If it is `eager`, it is healthy only once the default corpus can be searched."""
-        if eager:
-            await asyncio.to_thread(catalogue.named(None).ranking.load)
-        mcp = await self.stack.enter_async_context(mcp_service(catalogue))
-        # Routes are tried in order, and this one is the busiest.
-        self.services = [retrieve_service(catalogue), tools_service(catalogue), *self.services, mcp]
-
-    async def add_teacher(self, settings: Settings, eager: bool) -> None:
-        """Unless it is `eager`, it spends nothing on calibration until a request needs the model."""
-        teacher = await self.stack.enter_async_context(open_teacher(settings, shared=self.parts))
-        if eager:
-            readiness = teacher.service.readiness
-            # Groups with a hit need no model, and the model may simply be slower to start than we are.
-            with suppress(NoServerError):
-                await readiness.model()
-            await asyncio.wait([readiness.start()], timeout=_CALIBRATION_WAIT_SECONDS)
-        self.services.append(teacher_service(teacher.service, teacher.policies))
-
-    def add_verification(self) -> None:
-        """The model is not reached until a request needs it."""
-        opening = self.parts.panel
-        panel = Once(lambda: self.stack.enter_async_context(opening(find_domain("general"))))
-        self.services.append(verification_service(panel, self.settings.verification))
-
-    async def add_inference(self, wanted: str | None, flags: Sequence[str]) -> None:
-        settings, engine = self.settings, launch.choose_engine(wanted)
-        if engine == "small":
-            if flags:
-                raise InputError(f"the small engine takes no flags of its own, such as {flags[0]}")
-            self.services.append(small_service(self.parts.engine(settings)))
-            return
-        starting = launch.launched(
-            engine, settings.llm_model or launch.DEFAULT_MODEL, settings.llm_context_tokens, flags
-        )
-        running = await self.stack.enter_async_context(starting)
-
-        async def outlive() -> None:
-            status = await running.process.wait()
-            if not self.stopping.is_set():
-                raise ServiceError(f"{engine} ended with status {status}; its log is above")
-
-        self.services.append(fronting_service(running.session, running.base))
-        self.vital.append(outlive())
-
-    async def add_worker(self, queues: Sequence[str]) -> None:
-        shift = Shift(self.settings, self.parts, queues)
-        self.vital += await self.stack.enter_async_context(shift.working())
-        self.services.append(Service(metrics=shift.metrics, problem=shift.problem))
+BATCH_QUEUES = (RECONSTRUCTION, VERIFICATION)
+WORKER_QUEUES = (*BATCH_QUEUES, TRAINING)
 
 
 async def serve(
@@ -130,7 +37,7 @@ async def serve(
     (host, port), key = address, settings.key()
     with bind(host, PORTS[service] if port is None else port, key) as listener, wiring.Parts(settings) as parts:
         async with AsyncExitStack() as stack:
-            process = _Process(settings, parts, stack)
+            process = Process(settings, parts, stack)
             if service in (None, "gateway", "tools"):
                 catalogue = wiring.catalogue_with_default(settings, corpus)
                 if service != "tools":
@@ -142,7 +49,7 @@ async def serve(
             if service in (None, "verification"):
                 process.add_verification()
             if service is None:
-                await process.add_worker(WORKER_QUEUES)
+                await _add_workers(process, WORKER_QUEUES)
             if service == "inference":
                 await process.add_inference(engine, flags)
             app = create_app(f"Backtrail {service or ''}".strip(), process.services, key)
@@ -158,7 +65,16 @@ async def work(settings: Settings, queues: Sequence[str], host: str, port: int |
         wiring.Parts(settings, wiring.WORKER_PATIENCE_SECONDS) as parts,
     ):
         async with AsyncExitStack() as stack:
-            process = _Process(settings, parts, stack)
-            await process.add_worker(list(dict.fromkeys(queues)) or WORKER_QUEUES)
+            process = Process(settings, parts, stack)
+            await _add_workers(process, queues or BATCH_QUEUES)
             served = (create_app("Backtrail worker", process.services, key), listener) if listener else None
             await until_stopped(served, process.stopping, process.vital)
+
+
+async def _add_workers(process: Process, queues: Sequence[str]) -> None:
+    if of_batches := [queue for queue in BATCH_QUEUES if queue in queues]:
+        await process.add_worker(of_batches)
+    if TRAINING in queues:
+        settings = process.settings
+        worker = TrainingWorker(process.parts.database, settings.lease_seconds, partial(run_job, settings))
+        process.vital.append(await process.stack.enter_async_context(worker.working()))

@@ -48,7 +48,8 @@ def serve(
 @app.command()
 def worker(
     queues: Annotated[
-        list[str] | None, typer.Argument(metavar="[QUEUE]", help="reconstruction or verification. By default, both.")
+        list[str] | None,
+        typer.Argument(metavar="[QUEUE]", help="reconstruction, verification or training. By default, the first two."),
     ] = None,
     host: Host = "127.0.0.1",
     port: Annotated[int | None, typer.Option(min=0, max=65_535, help="Serve /health and /metrics here.")] = None,
@@ -56,7 +57,7 @@ def worker(
     base_url: BaseUrl = None,
     config: ConfigFile = None,
 ) -> None:
-    """Run the jobs of the gateway's batches."""
+    """Run the jobs of the gateway's batches, or its training jobs."""
     import asyncio
 
     from backtrail_cli.logs import log_as_service

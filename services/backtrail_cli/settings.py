@@ -19,6 +19,7 @@ from backtrail.errors import InputError, first_cause
 from backtrail.llm.capacity import MAX_IN_FLIGHT
 from backtrail.records.base import Record
 from backtrail.records.batch import Prices
+from backtrail.records.datasets import Mixing
 from backtrail.records.options import (
     Candidates,
     Options,
@@ -28,11 +29,12 @@ from backtrail.records.options import (
     VerificationSettings,
 )
 from backtrail.records.tools import SearchSettings
+from backtrail.records.training import GrpoRecipe, Launch, SftRecipe
 from backtrail.records.trajectory import Method
 from backtrail.scoring.advantages import LAMBDA
 
 _PREFIX = "BACKTRAIL_"
-_READ_BY_CLIENTS = {"teacher_url", "teacher_max_unscored"}
+_READ_BY_CLIENTS = {"teacher_max_unscored"}
 _TEACHER_OUTAGE_SECONDS = 15.0
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 
@@ -65,6 +67,8 @@ class Settings(BaseSettings):
     redis_url: str | None = Field(None, repr=False)
     redis_password_file: UserPath | None = None
     tools_url: str | None = Field(None, repr=False)
+    teacher_url: str | None = Field(None, repr=False)
+    verifier_url: str | None = Field(None, repr=False)
     lease_seconds: float = Field(30, ge=1)
     prices: Prices | None = None
 
@@ -96,6 +100,15 @@ class Settings(BaseSettings):
     verification: VerificationSettings = VerificationSettings()
     search: SearchSettings = SearchSettings()
     fetch: FetchSettings = FetchSettings()
+
+    students: tuple[str, ...] = (
+        *(f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M", "1.7B")),
+        *(f"Qwen/Qwen3-{size}" for size in ("0.6B", "1.7B", "4B", "8B")),
+    )
+    dataset: Mixing = Mixing()
+    sft: SftRecipe = SftRecipe()
+    grpo: GrpoRecipe = GrpoRecipe()
+    launch: Launch = Launch()
 
     def options(self) -> Options:
         return Options(**{name: getattr(self, name) for name in Options.model_fields})

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import secrets
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -41,7 +40,6 @@ class Shift:
         self._parts = parts
         self._queues = queues
         self._queue = Queue(parts.database, settings.lease_seconds)
-        self._name = secrets.token_hex(8)
         self._woken = asyncio.Event()
         self._transport: Transport | None = None
         self._spent_before = Usage()
@@ -69,7 +67,10 @@ class Shift:
         for queue in self._queues:
             bell.listen(queue, self._woken)
         async with self._tools() as tools:
-            loops = [self._report(), self._persist(partial(self._work, tools))]
+            loops = [
+                presence.keep_reporting(self._parts.database, self._queues, self.problem),
+                self._persist(partial(self._work, tools)),
+            ]
             loops += [self._persist(self._reader().work)] if reads else []
             tasks = [asyncio.create_task(loop) for loop in loops]
             with bell.consuming([*self._queues, INTAKE] if reads else self._queues):
@@ -123,19 +124,6 @@ class Shift:
                 # Only the model's loop takes a problem back, and without the store that one fails too.
                 self._problem = self._problem if isinstance(error, StoreError) else str(error)
             await asyncio.sleep(_RETRY_SECONDS)
-
-    async def _report(self) -> None:
-        write = self._parts.database.write
-        try:
-            while True:
-                with suppress(StoreError):
-                    await write(
-                        partial(presence.report, worker=self._name, queues=self._queues, problem=self.problem())
-                    )
-                await asyncio.sleep(presence.REPORT_SECONDS)
-        finally:
-            with suppress(StoreError, TimeoutError):
-                await asyncio.wait_for(write(partial(presence.leave, worker=self._name)), 2)
 
     async def _drain(self) -> None:
         """Calls in flight are paid for, so they get a moment to reach the journal."""

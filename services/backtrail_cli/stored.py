@@ -22,7 +22,7 @@ class StoredFile:
 
     def __iter__(self) -> Iterator[Trajectory]:
         found, held = False, list[BadRecord]()
-        for item in self._items():
+        for item in self.items():
             if isinstance(item, BadRecord):
                 self.unreadable += 1
                 held += [item] if self.unreadable <= SHOWN_BAD_RECORDS else []
@@ -34,7 +34,7 @@ class StoredFile:
         if not found:
             raise InputError(f"no trajectory can be read: {held[0] if held else f'{self.path} is empty'}")
 
-    def _items(self) -> Iterator[Trajectory | BadRecord]:
+    def items(self) -> Iterator[Trajectory | BadRecord]:
         with open_file(self.path) as file:
             for raw in split_records(file, str(self.path), zipped=self.path.suffix.lower() == ".gz"):
                 try:

@@ -59,7 +59,7 @@ class Parts:
     @cached_property
     def database(self) -> Database:
         settings = self._settings
-        location = settings.database_url or _home(settings) / "backtrail.db"
+        location = settings.database_url or home(settings) / "backtrail.db"
         database = Database(location, secret(None, settings.database_password_file), self._patience_seconds)
         return self._stack.enter_context(closing(database))
 
@@ -138,7 +138,7 @@ def transport(
 
 
 def open_catalogue(settings: Settings, default: str | None = None) -> Catalogue:
-    return Catalogue(_home(settings) / "indexes", default)
+    return Catalogue(home(settings) / "indexes", default)
 
 
 def catalogue_with_default(settings: Settings, corpus: Path | None) -> Catalogue:
@@ -185,7 +185,7 @@ def load_prompts(settings: Settings, domain: Domain) -> Prompts:
     return Prompts(settings.prompts, *shipped)
 
 
-def _home(settings: Settings) -> Path:
+def home(settings: Settings) -> Path:
     # It holds the user's documents and every prompt made from them.
     settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
     return settings.home

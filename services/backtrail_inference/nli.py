@@ -8,7 +8,8 @@ from backtrail.errors import InputError
 from backtrail.llm.batching import Batcher
 from backtrail.llm.request import Choice, ModelInfo, Reply, Request
 from backtrail.records.usage import Usage
-from backtrail_inference.weights import locate, precision
+from backtrail.store.hub import locate
+from backtrail_inference.weights import precision
 
 _MOST_TOKENS = 512
 _PADDED_TOGETHER = 8

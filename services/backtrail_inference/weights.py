@@ -1,21 +1,18 @@
-"""Finding a model's files, naming its weights, and loading them on the best device."""
+"""Loading a model on the best device."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import torch
-from huggingface_hub import snapshot_download
 from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerFast
 from transformers.utils import logging
 
 from backtrail.errors import InputError
-from backtrail.records.base import digest
+from backtrail.store.hub import cannot_load, locate
 from backtrail_inference.attention import IMPLEMENTATION
 
 _CPU_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 _GPU_MODEL = "Qwen/Qwen3-8B"
 _GPU_MODEL_BYTES = 22 * 2**30
-_FILES = ["*.json", "*.safetensors", "*.txt", "*.jinja", "*.model"]
 
 
 @dataclass(frozen=True)
@@ -45,12 +42,8 @@ def load_weights(name: str) -> Weights:
             attn_implementation=IMPLEMENTATION,
             trust_remote_code=False,
         )
-    # The hub client and the loaders raise many unrelated types for a wrong name or a damaged folder.
     except Exception as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise InputError(
-            f"cannot load model {name!r}: give a Hugging Face model id or a model's folder ({cause})"
-        ) from error
+        raise cannot_load(name, error) from error
     if not isinstance(tokenizer, PreTrainedTokenizerFast) or not tokenizer.chat_template:
         raise InputError(f"model {name!r} has no chat template; use an instruction-tuned model")
     kinds = set(getattr(model.config, "layer_types", None) or ())
@@ -61,16 +54,6 @@ def load_weights(name: str) -> Weights:
     ):
         raise InputError(f"the small engine cannot run {name!r}; serve it with vLLM and pass --base-url")
     return Weights(name, identity, model.eval(), tokenizer)
-
-
-def locate(name: str) -> tuple[Path, str]:
-    folder = Path(name).expanduser().resolve()
-    if folder.is_dir():
-        files = sorted(file for pattern in _FILES for file in folder.glob(pattern))
-        stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-        return folder, f"{folder.name}@{digest(stamps)[:12]}"
-    snapshot = Path(snapshot_download(name, allow_patterns=_FILES, ignore_patterns=["*/*", "consolidated*"]))
-    return snapshot, f"{name}@{snapshot.name[:12]}"
 
 
 def precision() -> torch.dtype:

@@ -2,16 +2,15 @@
 
 from dataclasses import dataclass
 
+from backtrail.agent.execution import View
 from backtrail.agent.transcript import Transcript
 from backtrail.errors import InputError
-from backtrail.records.document import Document
 from backtrail.records.options import ReconstructionSettings
 from backtrail.records.trajectory import Action
 
 MIN_CONTEXT_TOKENS = 4096
 MAX_SAMPLE_TOKENS = 32_768
 """Longer samples are dropped from training, so none is made."""
-_ROOMY_TOKENS = 16_000
 _SOURCE_TOKENS = 120
 """What one more source adds to the outline and the draft."""
 _CLOSING_TOKENS = 450
@@ -33,16 +32,8 @@ class Budget:
             )
 
     @property
-    def snippets(self) -> bool:
-        """In a small context, results show titles alone and leave the room for reading."""
-        return self.context_tokens >= _ROOMY_TOKENS
-
-    def as_shown(self, hits: list[Document]) -> list[Document]:
-        return hits if self.snippets else [hit.model_copy(update={"text": ""}) for hit in hits]
-
-    @property
-    def open_characters(self) -> int:
-        return 2400 if self.snippets else 1000
+    def view(self) -> View:
+        return View(self.settings.hits, self.context_tokens)
 
     @property
     def tokens_left(self) -> int:
@@ -63,8 +54,8 @@ class Budget:
 
     def opens(self, searches_to_come: int, comparisons_to_come: int) -> int:
         """How many more documents fit, if that many searches and comparisons are still to be made."""
-        search_tokens = 60 + self.settings.hits * (75 if self.snippets else 42)
+        search_tokens = 60 + self.settings.hits * (75 if self.view.snippets else 42)
         tokens = self.research_tokens - searches_to_come * search_tokens - comparisons_to_come * _COMPARISON_TOKENS
-        open_tokens = 130 + self.open_characters // 5 + _SOURCE_TOKENS
+        open_tokens = 130 + self.view.open_characters // 5 + _SOURCE_TOKENS
         steps = self.research_steps - searches_to_come - comparisons_to_come
         return max(0, min(self.left(Action.OPEN), steps, tokens // open_tokens))

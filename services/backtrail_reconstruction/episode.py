@@ -125,7 +125,7 @@ class Episode:
         found = await self._tools.rank(list(offered), self._scope, self._writer.settings.hits)
         if not (chosen := await self._chosen(theme, list(zip(offered.values(), found, strict=True)))):
             return False
-        query, hits = chosen[0], self._budget.as_shown(chosen[1])
+        query, hits = chosen[0], self._budget.view.as_shown(chosen[1])
         stock = self._aside(self._voice.search_again if theme.searches else self._voice.search, theme)
         if not self._take(observations.searched(inert(query.text), hits), stock and (query.note or stock)):
             return False
@@ -152,7 +152,7 @@ class Episode:
             if self._budget.left(Action.OPEN) <= 0:
                 return count
             start = self._transcript.shown[document_id].start or 0
-            document = await self._tools.open(document_id, self._scope, self._budget.open_characters, start)
+            document = await self._tools.open(document_id, self._scope, self._budget.view.open_characters, start)
             if not self._take(observations.opened(document), self._aside(self._voice.open, theme)):
                 return count
             if not (self._guide.vouches_for(document_id) or self._is_on_theme(document, theme)):
@@ -214,7 +214,7 @@ class Episode:
 
     @property
     def _comparisons_left(self) -> int:
-        most = len(self._themes) if self._budget.snippets else min(len(self._themes), _MAX_COMPARISONS)
+        most = len(self._themes) if self._budget.view.snippets else min(len(self._themes), _MAX_COMPARISONS)
         return most - self._count(Action.COMPARE) if self._writer.wording.compares else 0
 
     def _count(self, action: Action) -> int:

@@ -11,15 +11,16 @@ import numpy as np
 from backtrail.errors import InputError
 from backtrail.records.dates import last_day
 from backtrail.records.document import Document
+from backtrail.store.memory import require_memory
 from backtrail_tools import neural
 from backtrail_tools.index import Index
 from backtrail_tools.matches import Match, paged
-from backtrail_tools.memory import require_memory
 
 MOST_EXACT = 200_000
 _CHUNK = 1024
 _SPARE_HITS = 16
 _PROBE = Document(id="", title="Probe", text="A passage whose vector tells one set of weights from another.")
+_REMEDY = "use a smaller encoder, a larger machine or the bm25 mode"
 
 
 def _lists(count: int) -> int:
@@ -35,7 +36,9 @@ def build(index: Index, progress: Callable[[str, int, float], object]) -> None:
     folder, probe, lists = index.folder, encoder.passages([_PROBE])[0], _lists(count)
     sample = np.sort(np.random.default_rng(0).choice(count, min(count, 40 * lists), replace=False))
     # A list that grows holds up to half as much again as it needs.
-    require_memory(3 * estimate_bytes(count, len(probe)) // 2 + 4 * len(probe) * len(sample), "building the vectors")
+    require_memory(
+        3 * estimate_bytes(count, len(probe)) // 2 + 4 * len(probe) * len(sample), "building the vectors", _REMEDY
+    )
     scratch = folder / "vectors.scratch"
     table = np.memmap(scratch, np.float16 if lists else np.float32, "w+", shape=(count, len(probe)))
     for start in range(0, count, _CHUNK):
@@ -57,7 +60,7 @@ class Vectors:
     def __init__(self, index: Index) -> None:
         self._index, folder, name = index, index.folder, index.manifest.search.encoder
         probe = np.load(folder / "vectors.probe.npy")
-        require_memory(estimate_bytes(index.manifest.passages, len(probe)), f"the index {index.version}")
+        require_memory(estimate_bytes(index.manifest.passages, len(probe)), f"the index {index.version}", _REMEDY)
         self._encoder = neural.encoder(name)
         now = self._encoder.passages([_PROBE])[0]
         if now.shape != probe.shape or now @ probe < 0.999:

@@ -2,6 +2,7 @@ import os
 import re
 
 import pytest
+from accelerate.commands.config.config_args import load_config_from_file
 
 from backtrail.errors import InputError
 from backtrail_cli.settings import Settings, load_settings
@@ -36,6 +37,11 @@ def test_an_unknown_key_is_refused(tmp_path, text, key):
 @pytest.mark.parametrize("config", sorted((ROOT / "configs").glob("*.toml")), ids=lambda path: path.name)
 def test_every_shipped_config_loads_and_changes_something(config):
     assert load_settings(config).model_dump() != load_settings(None).model_dump()
+
+
+@pytest.mark.parametrize("config", sorted((ROOT / "configs/accelerate").iterdir()), ids=lambda path: path.name)
+def test_accelerate_reads_every_shipped_config(config):
+    assert load_config_from_file(str(config)).distributed_type == config.stem.upper()
 
 
 def test_every_setting_is_in_the_manual():

@@ -9,7 +9,8 @@ from backtrail.errors import BacktrailError, InputError
 from backtrail.formats.sources import entries_of
 from backtrail.records.document import Scope
 from backtrail.records.tools import SearchSettings
-from backtrail_tools import memory, neural, vectors
+from backtrail.store import memory
+from backtrail_tools import neural, vectors
 from backtrail_tools.building import Recipe, index_of
 from backtrail_tools.index import Index
 from backtrail_tools.ranking import Way

@@ -120,7 +120,7 @@ def _from_messages(messages: Sequence[ChatMessage]) -> Episode:
 def _episode(written: Sequence[str], observations: Sequence[str], vouched: bool = True, calls: int = 0) -> Episode:
     # A log can hold further prompts, and an actor can echo one, example answer and all.
     own = [_without_prompts(text) for text in written]
-    answer = next((found for text in reversed(own) if (found := _last_answer(text)) is not None), None)
+    answer = next((found for text in reversed(own) if (found := last_between(text, "answer")) is not None), None)
     searches = calls + sum(text.count(end) for text in own for end in _CALL_ENDS)
     return Episode(answer or None, searches, observations, vouched, any(map(_OPENING.search, own)))
 
@@ -129,9 +129,11 @@ def _without_prompts(text: str) -> str:
     return _INSTRUCTION.sub("", _OTHER_TURN.sub("", text))
 
 
-def _last_answer(text: str) -> str | None:
-    opening = text.rfind("<answer>", 0, max(text.rfind("</answer>"), 0))
-    return None if opening < 0 else text[opening + len("<answer>") : text.index("</answer>", opening)].strip()
+def last_between(text: str, tag: str) -> str | None:
+    """What the last closed pair of such tags holds."""
+    opening, closing = f"<{tag}>", f"</{tag}>"
+    at = text.rfind(opening, 0, max(text.rfind(closing), 0))
+    return None if at < 0 else text[at + len(opening) : text.index(closing, at)].strip()
 
 
 def _contents(observation: str) -> Iterator[str]:

@@ -21,13 +21,14 @@ class AsyncRetriever:
         api_key: str | None = None,
         *,
         corpus: str | None = None,
+        version: str | None = None,
         top_k: int = DEFAULT_TOP_K,
         retry_seconds: float = 60.0,
     ) -> None:
         """`url` defaults to `BACKTRAIL_TOOLS_URL`, and may end in `/retrieve`."""
         base = (url or os.environ.get("BACKTRAIL_TOOLS_URL", "")).removesuffix("/retrieve")
         self._address = Address.of("retriever", base, api_key)
-        self._options = {"corpus": corpus, "topk": top_k}
+        self._options = {"corpus": corpus, "version": version, "topk": top_k}
         self._retry_seconds = retry_seconds
 
     async def retrieve(self, queries: Sequence[str]) -> list[list[RetrievedPassage]]:
@@ -38,8 +39,10 @@ class AsyncRetriever:
         return [[hit if isinstance(hit, RetrievedPassage) else hit.document for hit in hits] for hits in reply.result]
 
 
-def as_observation(passages: Sequence[RetrievedPassage]) -> str:
-    """Search-R1's lines. No passage can close a tag, or begin another passage."""
+def as_observation(passages: Sequence[RetrievedPassage], characters: int | None = None) -> str:
+    """Search-R1's lines. No passage can close a tag, or begin another passage. Each is cut to `characters`."""
     parts = (passage.contents.partition("\n") for passage in passages)
-    lines = [f"Doc {rank}(Title: {title}) {one_line(text)}" for rank, (title, _, text) in enumerate(parts, 1)]
+    lines = [
+        f"Doc {rank}(Title: {title}) {one_line(text)[:characters]}" for rank, (title, _, text) in enumerate(parts, 1)
+    ]
     return inert("\n".join(lines)) or "No results."

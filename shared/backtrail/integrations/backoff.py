@@ -82,9 +82,10 @@ class Sample:
 
 
 class UnscoredWatch:
-    """Counts the latest rollouts that needed the teacher."""
+    """Counts the latest rollouts that needed the teacher, or another judge."""
 
-    def __init__(self, max_share: float | None = None) -> None:
+    def __init__(self, max_share: float | None = None, judge: str = "teacher") -> None:
+        self._judge = judge
         self._max_share = (
             float(os.environ.get("BACKTRAIL_TEACHER_MAX_UNSCORED", 0.2)) if max_share is None else max_share
         )
@@ -95,7 +96,7 @@ class UnscoredWatch:
         for latest in (unscored, self._unscored):
             if sum(latest) > self._max_share * max(len(latest), _LEAST_WINDOW):
                 raise TooManyUnscoredError(
-                    f"the teacher left {sum(latest)} of the last {len(latest)} rollouts unscored"
+                    f"the {self._judge} left {sum(latest)} of the last {len(latest)} rollouts unscored"
                     + (f": {cause}" if cause else "; its audit log has the causes")
                 )
 

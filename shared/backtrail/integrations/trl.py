@@ -68,18 +68,7 @@ class EviBackTrainer(GRPOTrainer):
         log_metric: Callable[[str, float], None],
         **columns: Any,
     ) -> list[float | None]:
-        rows = [
-            {name: values[at] for name, values in columns.items() if isinstance(values, list)}
-            for at in range(len(prompts))
-        ]
-        samples = [
-            Sample(
-                question_of(prompts[at], row, row.get("extra_info")),
-                references_of(row.get("reward_model") or row),
-                self._rollout(at, prompts[at], completions[at], completion_ids[at]),
-            )
-            for at, row in enumerate(rows)
-        ]
+        samples = self.samples(prompts, completions, completion_ids, columns)
         if not (self.model and self.model.training):
             return [float(sample.em) for sample in samples]
 
@@ -100,6 +89,22 @@ class EviBackTrainer(GRPOTrainer):
         rewards = [reward for at in range(0, len(scored), size) for reward in to_centre(scored[at : at + size])]
         start = self.accelerator.process_index * len(samples)
         return [*rewards[start : start + len(samples)]]
+
+    def samples(
+        self, prompts: list[Any], completions: list[Any], completion_ids: list[list[int]], columns: dict[str, Any]
+    ) -> list[Sample]:
+        rows = [
+            {name: values[at] for name, values in columns.items() if isinstance(values, list)}
+            for at in range(len(prompts))
+        ]
+        return [
+            Sample(
+                question_of(prompts[at], row, row.get("extra_info")),
+                references_of(row.get("reward_model") or row),
+                self._rollout(at, prompts[at], completions[at], completion_ids[at]),
+            )
+            for at, row in enumerate(rows)
+        ]
 
     def _rollout(self, at: int, prompt: Any, completion: Any, ids: list[int]) -> Rollout:
         if self.tools:

@@ -9,6 +9,7 @@ import orjson
 from sqlalchemy import Connection, func, select
 
 from backtrail.agent.samples import training_sample
+from backtrail.errors import ConflictError
 from backtrail.records.artifact import Artifact
 from backtrail.records.batch import ExportFormat
 from backtrail.records.summary import Summary
@@ -44,6 +45,15 @@ def export(
                 yield bytes(held)
                 held.clear()
         yield bytes(held)
+    batch.database.read_now(batch.row)
+
+
+def stored_trajectories(batch: Batch) -> Iterator[Trajectory]:
+    """Of a batch that has stopped."""
+    if batch.database.read_now(partial(batch_status, batch=batch)).state == "running":
+        raise ConflictError(f"batch {batch.id} is still running; wait for it, or cancel it")
+    for page in _pages(batch, None):
+        yield from (Trajectory.model_validate_json(stored.record) for stored in page)
     batch.database.read_now(batch.row)
 
 

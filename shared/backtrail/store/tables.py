@@ -189,3 +189,20 @@ teacher_groups = Table(
     Column("policy", String(128), nullable=False),
     Column("record", Text, nullable=False),
 )
+
+training_jobs = Table(
+    "training_jobs",
+    metadata,
+    Column("id", Plain, primary_key=True),
+    *_required(String(16), "kind", "state"),
+    *_required(Double, "created_at", "updated_at"),
+    Column("losses", Integer, nullable=False),
+    Column("lease", String(32)),
+    Column("lease_until", Double),
+    Column("error", Plain),
+    Column("dataset", String(16)),
+    Column("request_digest", String(32), nullable=False),
+    Column("request", Text, nullable=False),
+    Index("training_jobs_by_state", "state", "created_at"),
+    Index("training_jobs_by_age", "created_at", "id"),
+)

@@ -50,7 +50,7 @@ def tidy_key(key: str) -> str:
     return "_".join(key.lower().replace("-", " ").split())
 
 
-def _as_list(value: object) -> object:
+def as_list(value: object) -> object:
     if not isinstance(value, str):
         return value
     if value.startswith("[") and value.endswith("]"):
@@ -60,7 +60,7 @@ def _as_list(value: object) -> object:
     return [line for line in value.splitlines() if line.strip()]
 
 
-InCell = BeforeValidator(_as_list)
+InCell = BeforeValidator(as_list)
 """For a list that a spreadsheet holds in one cell: as JSON, as Python prints it, or an item a line."""
 
 

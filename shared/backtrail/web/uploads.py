@@ -32,6 +32,8 @@ class Upload(Generic[FormT]):
     form: FormT
     files: list[Entry]
     """Each with the name that its sender gave it, which is never used as a path."""
+    fields: list[str]
+    """The field that each came in."""
 
     def digest(self) -> str:
         """Equal for a request that is sent again."""
@@ -43,12 +45,14 @@ class Upload(Generic[FormT]):
 
 
 @asynccontextmanager
-async def received(request: Request, shape: type[FormT], records: str) -> AsyncIterator[Upload[FormT]]:
+async def received(
+    request: Request, shape: type[FormT], records: str, needed: bool = True
+) -> AsyncIterator[Upload[FormT]]:
     """`records` is the key of their list in a JSON body. `shape` takes the other keys, or the form's other fields."""
     kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     if kind == "multipart/form-data":
         async with request.form(max_files=MAX_FILES, max_fields=_MAX_FIELDS) as form:
-            parts = form.multi_items()
+            parts = [(name, part) for name, part in form.multi_items() if needed or isinstance(part, str) or part.size]
             fields = {name: _field(value) for name, value in parts if isinstance(value, str) and value}
             named = [
                 (_printable(part.filename or name), part.file) for name, part in parts if not isinstance(part, str)
@@ -57,27 +61,35 @@ async def received(request: Request, shape: type[FormT], records: str) -> AsyncI
             for name, part in parts:
                 if name in shape.model_fields and not isinstance(part, str):
                     raise InputError(f"{name}: must be text; the only files here are those of {records}")
-            if not files:
+            if needed and not files:
                 raise InputError("the form holds no file; with curl, add one as -F file=@PATH")
-            yield Upload(_checked(shape, fields), files)
+            yield Upload(_checked(shape, fields), files, [name for name, part in parts if not isinstance(part, str)])
     elif kind == "application/json":
         with TemporaryFile() as body, TemporaryFile() as lines:
             async for chunk in request.stream():
                 body.write(chunk)
             fields = await asyncio.to_thread(_split, body, records, lines)
-            yield Upload(_checked(shape, fields), [Entry(records, lines, records, kind="json")])
+            files = [Entry(records, lines, records, kind="json")] if lines.tell() else []
+            if needed and not files:
+                raise InputError(f"{records}: give at least one")
+            yield Upload(_checked(shape, fields), files, [records] * len(files))
     else:
         raise HTTPException(415, "send the body as application/json or multipart/form-data")
 
 
-def upload_schema(shape: type[BaseModel], records: str, example: Mapping[str, object]) -> dict[str, Any]:
+def upload_schema(
+    shape: type[BaseModel], records: str, example: Mapping[str, object], needed: bool = True
+) -> dict[str, Any]:
     """The OpenAPI description of such a body, which FastAPI cannot see since it never holds one whole."""
     nested = shape.model_json_schema()
     schema: dict[str, Any] = _inlined(nested, nested.pop("$defs", {}))
 
     def holding(name: str, item: dict[str, str]) -> dict[str, Any]:
         listed = {name: {"type": "array", "minItems": 1, "items": item}}
-        return schema | {"properties": schema["properties"] | listed, "required": [*schema.get("required", ()), name]}
+        return schema | {
+            "properties": schema["properties"] | listed,
+            "required": [*schema.get("required", ()), *[name] * needed],
+        }
 
     content = {
         "application/json": {"schema": holding(records, {"type": "object"}), "example": example},
@@ -119,16 +131,14 @@ def _split(body: IO[bytes], records: str, lines: IO[bytes]) -> dict[str, object]
             raise ValueError("not valid JSON: more follows the object")
     except (ValueError, RecursionError) as error:
         raise HTTPException(400, f"the body: {error}") from error
-    if not lines.tell():
-        raise InputError(f"{records}: give at least one")
-    lines.seek(0)
+    lines.flush()
     return fields
 
 
 def _field(text: str) -> object:
-    """A form has only text, so an object is sent as its JSON."""
+    """A form has only text, so an object or a list is sent as its JSON."""
     try:
-        return json.loads(text) if text.lstrip().startswith("{") else text
+        return json.loads(text) if text.lstrip().startswith(("{", "[")) else text
     except (ValueError, RecursionError):
         return text
 

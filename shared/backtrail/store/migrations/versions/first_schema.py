@@ -1,4 +1,4 @@
-"""Batches, jobs, trajectories, the call journal and the teacher's audit log."""
+"""Batches, jobs, trajectories, the call journal, the teacher's audit log and training jobs."""
 
 from typing import Any
 
@@ -110,6 +110,18 @@ def upgrade() -> None:
         _required(sa.String(128), "policy"),
         _required(text, "record"),
     )
+    _table(
+        "training_jobs",
+        "id",
+        _required(text, "id"),
+        _required(short, "kind state"),
+        _required(double, "created_at updated_at"),
+        _required(integer, "losses"),
+        [sa.Column("lease", hashed), sa.Column("lease_until", double)],
+        [sa.Column("error", text), sa.Column("dataset", short)],
+        _required(hashed, "request_digest"),
+        _required(text, "request"),
+    )
     for name, table, columns, unique in (
         ("batches_by_request", "batches", "request_key", True),
         ("batches_by_age", "batches", "created_at id", False),
@@ -119,5 +131,7 @@ def upgrade() -> None:
         ("jobs_by_turn", "jobs", "state queue turn", False),
         ("one_job_for_each_stage", "jobs", "batch_id position candidate stage", True),
         ("batch_calls_by_key", "batch_calls", "key", False),
+        ("training_jobs_by_state", "training_jobs", "state created_at", False),
+        ("training_jobs_by_age", "training_jobs", "created_at id", False),
     ):
         op.create_index(name, table, columns.split(), unique=unique)

@@ -19,9 +19,8 @@ def available_bytes() -> int:
     return free
 
 
-def require_memory(needed: int, what: str) -> None:
+def require_memory(needed: int, what: str, remedy: str) -> None:
     if needed > (free := available_bytes()):
         raise InputError(
-            f"{what} would need about {needed / 2**30:.1f} GiB of memory, and {free / 2**30:.1f} GiB is free;"
-            " use a smaller encoder, a larger machine or the bm25 mode"
+            f"{what} would need about {needed / 2**30:.1f} GiB of memory, and {free / 2**30:.1f} GiB is free; {remedy}"
         )

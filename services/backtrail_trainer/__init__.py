@@ -1,0 +1,1 @@
+"""Mixtures, SFT and GRPO."""

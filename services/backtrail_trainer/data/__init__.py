@@ -1,0 +1,1 @@
+"""Mixtures: from trajectories and chats to tokens and masks."""

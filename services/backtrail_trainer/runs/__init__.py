@@ -1,0 +1,1 @@
+"""What runs in a training process. Only this package and `data.rendering` need torch."""
