@@ -27,6 +27,7 @@ from backtrail_tools.catalogue import Catalogue
 from backtrail_tools.corpora import corpora_service
 from backtrail_tools.retrieve import retrieve_service
 from backtrail_tools.routes import mcp_service, tools_service
+from backtrail_trainer.build_routes import builds_service
 from backtrail_trainer.dataset_routes import datasets_service
 from backtrail_trainer.desk import Desk
 from backtrail_trainer.job_routes import training_service
@@ -61,6 +62,7 @@ class Process:
         self.services += [
             gateway,
             corpora_service(catalogue, self.parts.aside(), wiring.corpus_recipe(settings), user_of),
+            builds_service(desk),
             datasets_service(desk, settings.dataset),
             training_service(desk, settings.sft, settings.grpo, catalogue.version),
         ]

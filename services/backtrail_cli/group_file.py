@@ -27,6 +27,7 @@ class _GroupRow(Row):
     references: object = Field(None, validation_alias=AliasChoices("references", "golden_answers", "answer"))
     rollouts: object = None
     labels: list[str] | None = None
+    supporting: list[str] | None = Field(None, validation_alias=AliasChoices("supporting", "supporting_titles"))
 
     groups: list["_GroupRow"] | None = None
     trust_text: bool = False
@@ -49,6 +50,7 @@ class Entry:
     group: Group
     terms: Terms
     labels: list[str] | None
+    supporting: list[str] | None
     logged: bool
 
     def continues(self, earlier: "Entry") -> bool:
@@ -66,7 +68,10 @@ def _entry(row: _GroupRow, name: str, terms: Terms) -> Entry:
     group = Group.model_validate({key: value for key, value in fields.items() if value is not None})
     # Refused here, a group of flat text fails alone and not with those that are scored beside it.
     read_groups([group], terms)
-    return Entry(group, terms, None if logged else row.labels, logged is not None)
+    labels = None if logged or row.labels is None else [label.strip().upper() for label in row.labels]
+    if labels is not None and (len(labels) != len(group.rollouts) or not set(labels) <= {"S", "I", "A"}):
+        raise InputError("labels must give S, I or A for each rollout")
+    return Entry(group, terms, labels, row.supporting, logged is not None)
 
 
 def _entries(path: Path, given: Terms) -> Iterator[Entry | BadRecord]:
@@ -118,8 +123,6 @@ class GroupFile:
 def calibration_cases(entry: Entry) -> Iterator[Case]:
     """Without labels, evidence counts as sufficient if a reference occurs in it."""
     group, labels = entry.group, entry.labels
-    if labels is not None and (len(labels) != len(group.rollouts) or not set(labels) <= {"S", "I", "A"}):
-        raise InputError(f"group {group.id}: labels must give S, I or A for each rollout")
     for at, rollout in enumerate(group.rollouts):
         found = tuple(sorted(set(map(str, read_rollout(rollout, group.question).passages()))))
         if found and labels:

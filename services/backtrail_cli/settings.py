@@ -4,7 +4,7 @@ import os
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, SecretStr, ValidationError
 from pydantic_settings import (
@@ -34,7 +34,7 @@ from backtrail.records.trajectory import Method
 from backtrail.scoring.advantages import LAMBDA
 
 _PREFIX = "BACKTRAIL_"
-_READ_BY_CLIENTS = {"teacher_max_unscored"}
+_READ_BY_CLIENTS = {"teacher_max_unscored", "teacher_pin"}
 _TEACHER_OUTAGE_SECONDS = 15.0
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 
@@ -91,6 +91,9 @@ class Settings(BaseSettings):
     teacher_llm_base_url: str | None = Field(None, repr=False)
     teacher_llm_model: str | None = None
     teacher_llm_api_key: SecretStr | None = None
+    controller_llm_base_url: str | None = Field(None, repr=False)
+    controller_llm_model: str | None = None
+    controller_llm_api_key: SecretStr | None = None
 
     method: Method = "retrogen"
     candidates: Candidates = 2
@@ -116,16 +119,20 @@ class Settings(BaseSettings):
     def key(self) -> str | None:
         return secret(self.api_key, self.api_key_file)
 
+    def for_role(self, role: Literal["teacher", "controller"]) -> "Settings":
+        """With that role's model as the model. Nothing about another server, its key least of all, carries over."""
+        url, model, key = (getattr(self, f"{role}_llm_{name}") for name in ("base_url", "model", "api_key"))
+        own: dict[str, object] = (
+            {"llm_model": model, "llm_revision": None, "llm_context_tokens": None} if url or model else {}
+        )
+        own |= {"llm_base_url": url, "llm_api_key": key, "llm_api_key_file": None} if url else {}
+        return self.model_copy(update=own)
+
     def for_teacher(self, model: str | None = None, base_url: str | None = None) -> "Settings":
-        """With the teacher's model as the model. Nothing about another server, its key least of all, carries over."""
-        own: dict[str, object] = {"llm_outage_seconds": min(self.llm_outage_seconds, _TEACHER_OUTAGE_SECONDS)}
-        if self.teacher_llm_base_url or self.teacher_llm_model:
-            own |= {"llm_model": self.teacher_llm_model, "llm_revision": None, "llm_context_tokens": None}
-        if self.teacher_llm_base_url:
-            own |= {"llm_base_url": self.teacher_llm_base_url, "llm_api_key": self.teacher_llm_api_key}
-            own["llm_api_key_file"] = None
-        flags = {"llm_model": model, "llm_base_url": base_url}
-        return self.model_copy(update=own | {name: value for name, value in flags.items() if value is not None})
+        """A training step is waiting, so an outage is not waited out for long."""
+        flags = {name: value for name, value in (("llm_model", model), ("llm_base_url", base_url)) if value is not None}
+        outage = min(self.llm_outage_seconds, _TEACHER_OUTAGE_SECONDS)
+        return self.for_role("teacher").model_copy(update={**flags, "llm_outage_seconds": outage})
 
 
 def secret(value: SecretStr | None, file: Path | None) -> str | None:

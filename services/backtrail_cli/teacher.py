@@ -17,7 +17,7 @@ from backtrail_cli.group_file import GroupFile, calibration_cases
 from backtrail_cli.settings import Settings
 from backtrail_cli.terminal import printable, say
 from backtrail_teacher.calibration import calibrate
-from backtrail_teacher.policy import Policies
+from backtrail_teacher.catalogue import Policies
 from backtrail_teacher.readiness import Readiness, report_calibration
 from backtrail_teacher.service import TeacherService
 from backtrail_teacher.verdicts import Examiner

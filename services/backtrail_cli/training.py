@@ -20,6 +20,7 @@ from backtrail_cli import wiring
 from backtrail_cli.settings import Settings
 from backtrail_cli.terminal import SHOWN_BAD_RECORDS, say
 from backtrail_cli.training_data import Sources, assignments, mix
+from backtrail_teacher.catalogue import Policies
 from backtrail_trainer.data.questions import read_questions
 from backtrail_trainer.data.shelf import MANIFEST, Shelf, read_manifest
 from backtrail_trainer.folder import RunFolder
@@ -50,11 +51,17 @@ def dataset_folder(settings: Settings, dataset: Path) -> Path:
     return shelf.folder(built.id)
 
 
+def pinned(settings: Settings, recipe: GrpoRecipe) -> GrpoRecipe:
+    """So that no promotion changes a run's reward. A resumed run whose name has moved is refused."""
+    history = Policies(settings.home / "policies").history(recipe.policy or settings.teacher_policy)
+    return recipe.model_copy(update={"policy": history[-1]}) if history and recipe.reward == "eviback" else recipe
+
+
 def plan_from_files(
     settings: Settings, folder: RunFolder, splits: Mapping[Split, Sequence[Path]], corpus: Sequence[Path]
 ) -> tuple[Run, int]:
     """With the number of records that could not be read."""
-    recipe, bad = settings.grpo, list[BadRecord]()
+    recipe, bad = pinned(settings, settings.grpo), list[BadRecord]()
     with wiring.Parts(settings) as parts:
         if recipe.reward == "verifier":
             if corpus:

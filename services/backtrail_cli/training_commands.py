@@ -179,6 +179,9 @@ def grpo(
     corpus: Corpus = None,
     reward: Annotated[str | None, typer.Option(help="eviback (the default), em or verifier.")] = None,
     validation: Annotated[list[Path] | None, typer.Option(help="Tasks to validate on, greedily. Repeatable.")] = None,
+    policy: Annotated[
+        str | None, typer.Option(help="The teacher's policy to pin: NAME@HASH, or a promoted name.")
+    ] = None,
     base_url: BaseUrl = None,
     steps: Steps = None,
     learning_rate: LearningRate = None,
@@ -200,7 +203,7 @@ def grpo(
 
     log_plainly()
     recipe = _given(model=model, steps=steps, learning_rate=learning_rate, lora_rank=lora, seed=seed)
-    recipe |= _given(reward=reward and reward.lower())
+    recipe |= _given(reward=reward and reward.lower(), policy=policy)
     settings = load_settings(config, grpo=recipe, launch=_launch(processes, accelerate), llm_base_url=base_url)
     training.require_trainer()
     folder = RunFolder(out.resolve())

@@ -2,12 +2,16 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from typing import Any
 
-from backtrail.errors import BacktrailError, InputError
+from backtrail.errors import BacktrailError, InputError, NoServerError
 from backtrail.llm.model import Model
+from backtrail.llm.sharing import Once
 from backtrail_teacher.calibration import BUILT_IN, NEAR_CHANCE, built_in_cases, calibrate
-from backtrail_teacher.policy import Policies, Policy
+from backtrail_teacher.catalogue import Policies
+from backtrail_teacher.policy import Policy
 from backtrail_teacher.verdicts import Examiner
 
 logger = logging.getLogger(__name__)
@@ -16,14 +20,26 @@ logger = logging.getLogger(__name__)
 class Readiness:
     """An attempt that fails is made again when the teacher is next needed, so the model may come up later."""
 
-    def __init__(self, connect: Callable[[], Awaitable[Model]], policies: Policies, policy: Policy) -> None:
+    def __init__(self, connect: Callable[[], Coroutine[Any, Any, Model]], policies: Policies, policy: Policy) -> None:
         self.policy = policy
         """The one in use: as it was asked for, until it has been calibrated."""
         self.problem: str | None = None
-        self._connect = connect
+        self._connect = Once(connect)
         self._policies = policies
         self._model: Model | None = None
+        self._others: dict[str, Readiness] = {}
         self._attempt: asyncio.Task[Examiner] | None = None
+
+    async def of(self, name: str | None) -> "Readiness":
+        """For a request that pins a policy. One that is for another model is refused."""
+        if name is None or name == self.policy.id:
+            return self
+        if name not in self._others:
+            policy = await asyncio.to_thread(self._policies.named, name)
+            self._others.setdefault(name := policy.id, Readiness(self._connect, self._policies, policy))
+        with suppress(NoServerError):
+            await self._others[name].model()
+        return self._others[name]
 
     async def model(self) -> Model:
         if self._model is None:

@@ -14,7 +14,8 @@ from backtrail.records.teacher import (
     RolloutRequest,
 )
 from backtrail.web.app import Service
-from backtrail_teacher.policy import Policies, Policy
+from backtrail_teacher.catalogue import Policies
+from backtrail_teacher.policy import Policy
 from backtrail_teacher.service import TeacherService
 
 _QUESTION = {"question": "Into which sea does the Danube flow?", "references": ["Black Sea"]}
@@ -28,6 +29,7 @@ Cursor = Annotated[int | None, Query(ge=0, lt=2**63, description="The `next_curs
 class PolicyEntry(Record):
     id: str
     in_use: bool
+    promoted: bool
     policy: Policy
 
 
@@ -56,11 +58,29 @@ def teacher_service(service: TeacherService, policies: Policies) -> Service:
         """One rollout's reward, for a trainer that cannot see a group: 1 for an exact match, else the teacher's."""
         return await service.score_rollout(request)
 
+    def entry(policy: Policy) -> PolicyEntry:
+        promoted = policies.history(policy.name)[-1:] == [policy.id]
+        return PolicyEntry(id=policy.id, in_use=policy == readiness.policy, promoted=promoted, policy=policy)
+
     @routes.get("/policies")
     def list_policies(cursor: Cursor = None, limit: Limit = 50) -> PolicyPage:
         found, start = policies.all(), cursor or 0
-        items = [PolicyEntry(id=p.id, in_use=p == readiness.policy, policy=p) for p in found[start : start + limit]]
+        items = list(map(entry, found[start : start + limit]))
         return PolicyPage(items=items, next_cursor=start + limit if start + limit < len(found) else None)
+
+    @routes.get("/policies/{name}")
+    def get_policy(name: str) -> PolicyEntry:
+        return entry(policies.named(name))
+
+    @routes.post("/policies/{name}/promote")
+    def promote_policy(name: str) -> PolicyEntry:
+        """From now on, its name alone stands for this NAME@HASH. The server's own policy changes at its next start."""
+        return entry(policies.promote(name))
+
+    @routes.post("/policies/{name}/rollback")
+    def roll_back_policy(name: str) -> PolicyEntry:
+        """The name stands again for what it did before its last promotion."""
+        return entry(policies.roll_back(name))
 
     @routes.get("/audit")
     async def list_audit(cursor: Cursor = None, limit: Limit = 50) -> AuditPage:

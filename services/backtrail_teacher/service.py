@@ -41,19 +41,20 @@ class TeacherService:
 
     async def score_groups(self, request: GroupsRequest) -> GroupsReply:
         scale = self.advantage_scale if request.advantage_scale is None else request.advantage_scale
-        groups, usage = await self._score(request.groups, request, scale)
-        return GroupsReply(policy=self.readiness.policy.id, usage=usage, groups=groups)
+        groups, usage, policy = await self._score(request.groups, request, scale)
+        return GroupsReply(policy=policy, usage=usage, groups=groups)
 
     async def score_rollout(self, request: RolloutRequest) -> RolloutReply:
         alone = Group(question=request.question, references=request.references, rollouts=[request.rollout])
-        (group,), usage = await self._score([alone], request, None)
-        return RolloutReply(**dict(group.rollouts[0]), policy=self.readiness.policy.id, usage=usage)
+        (group,), usage, policy = await self._score([alone], request, None)
+        return RolloutReply(**dict(group.rollouts[0]), policy=policy, usage=usage)
 
     async def _score(
         self, groups: Sequence[Group], terms: Terms, scale: float | None
-    ) -> tuple[list[ScoredGroup], Usage]:
+    ) -> tuple[list[ScoredGroup], Usage, str]:
         """With no `scale`, no advantages are given."""
         started, seconds = time.monotonic(), terms.deadline_seconds or self.deadline_seconds
+        readiness = await self.readiness.of(terms.policy)
         corpus = self.corpora(terms.corpus) if terms.corpus else None
         attempts = await asyncio.to_thread(read_groups, groups, terms)
         if corpus:
@@ -61,7 +62,7 @@ class TeacherService:
 
         verdicts = [[_known(attempt, group) for attempt in group] for group in attempts]
         work = [
-            asyncio.create_task(self._examine(verdict, group, attempt))
+            asyncio.create_task(_examine(readiness, verdict, group, attempt))
             for group, group_attempts, group_verdicts in zip(groups, attempts, verdicts, strict=True)
             for attempt, verdict in zip(group_attempts, group_verdicts, strict=True)
             if verdict.reward is None
@@ -73,7 +74,7 @@ class TeacherService:
             for task in work:
                 task.cancel()
 
-        late, policy = f"no verdict within the deadline of {seconds:g} s", self.readiness.policy.id
+        late, policy = f"no verdict within the deadline of {seconds:g} s", readiness.policy.id
         records = [_record(*parts, scale, policy, late) for parts in zip(groups, attempts, verdicts, strict=True)]
         usage = sum((verdict.meter.spent for group in verdicts for verdict in group if verdict.meter.keys), Usage())
         self.metrics.count(records, usage, grouped=scale is not None)
@@ -83,19 +84,20 @@ class TeacherService:
         except StoreError as error:
             logger.error("%d groups are missing from the audit log: %s", len(records), error)
         self.metrics.seconds.observe(time.monotonic() - started)
-        return [record.group for record in records], usage
+        return [record.group for record in records], usage, policy
 
-    async def _examine(self, verdict: Verdict, group: Group, attempt: Attempt) -> None:
-        try:
-            examiner = await self.readiness.examiner()
-            passages, answered = set(map(str, attempt.passages)), attempt.episode.answer is not None
-            await examiner.examine(verdict, group.question, passages, group.references, answered)
-        except BacktrailError as error:
-            verdict.error = str(error)
-        # One rollout that trips a bug must not sink the step, or pass for a timeout.
-        except Exception as error:
-            logger.exception("The teacher failed on a rollout.")
-            verdict.error = f"internal error: {type(error).__name__}"
+
+async def _examine(readiness: Readiness, verdict: Verdict, group: Group, attempt: Attempt) -> None:
+    try:
+        examiner = await readiness.examiner()
+        passages, answered = set(map(str, attempt.passages)), attempt.episode.answer is not None
+        await examiner.examine(verdict, group.question, passages, group.references, answered)
+    except BacktrailError as error:
+        verdict.error = str(error)
+    # One rollout that trips a bug must not sink the step, or pass for a timeout.
+    except Exception as error:
+        logger.exception("The teacher failed on a rollout.")
+        verdict.error = f"internal error: {type(error).__name__}"
 
 
 def _known(attempt: Attempt, group: Sequence[Attempt]) -> Verdict:

@@ -25,8 +25,7 @@ class Reading:
         self._prefix = templates.render("evidence", question=self._question, passages=passages).text
 
     def missing_words(self) -> float:
-        """The share of the question's content words that no passage holds."""
-        return 1 - coverage(terms(self._question), " ".join(self._passages))
+        return missing_words(self._question, self._passages)
 
     def prompt(self, name: str, **values: object) -> Prompt:
         ending = self._templates.render(name, question=self._question, **values)
@@ -54,6 +53,11 @@ async def stage_a_status(reading: Reading, model: Model) -> Sufficiency:
         p["I"] = blend(p["I"], reading.missing_words(), policy.word_weight)
     status: TeacherStatus = "I" if p["I"] >= policy.threshold else "A" if p["A"] > p["S"] else "S"
     return Sufficiency(status, p["I"], rationale)
+
+
+def missing_words(question: str, passages: Sequence[str]) -> float:
+    """The share of the question's content words that no passage holds."""
+    return 1 - coverage(terms(question), " ".join(passages))
 
 
 def blend(p_model: float, missing_words: float, word_weight: float) -> float:

@@ -30,6 +30,7 @@ class Verdict:
     flags: set[Flag] = field(default_factory=set)
     passages: Sequence[str] = ()
     meter: Meter = field(default_factory=Meter)
+    status_calls: int = 0
 
 
 class Examiner:
@@ -44,7 +45,7 @@ class Examiner:
         """Raises if Stage A fails. The rollout is then unscored, which is not the same as I."""
         reading, sufficiency = await self.sufficiency(verdict, question, passages)
         model = replace(self.model, meter=verdict.meter)
-        insufficient = sufficiency.status == "I"
+        insufficient, verdict.status_calls = sufficiency.status == "I", len(verdict.meter.keys)
         # The teacher's answer counts only if the actor closed one of its own.
         if answered and not insufficient:
             verdict.answer = await stage_a_answer(reading, sufficiency, model)

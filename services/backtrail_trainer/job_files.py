@@ -6,7 +6,7 @@ from pathlib import Path
 from backtrail.formats.sources import Entry
 from backtrail_trainer.folder import RunFolder
 
-EXCLUDE, QUESTIONS, VALIDATION = "exclude", "questions", "validation"
+EXCLUDE, GROUPS, QUESTIONS, VALIDATION = "exclude", "groups", "questions", "validation"
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ class TrainingWorker:
     database: Database
     lease_seconds: float
     handle: Callable[[TrainingJob], Awaitable[str | None]]
-    """It gives the id of the dataset that it built, if it did."""
+    """It gives the id of the dataset or the policy that it built, if it did."""
 
     @asynccontextmanager
     async def working(self) -> AsyncIterator[asyncio.Task[None]]:
@@ -71,5 +71,5 @@ class TrainingWorker:
             logger.info("The job failed: %s", cause, exc_info=None if foreseen else error, extra=about)
             await self.database.write(partial(end, state="failed", error=cause))
         else:
-            await self.database.write(partial(end, state="completed", dataset=work.result()))
+            await self.database.write(partial(end, state="completed", built=work.result()))
             logger.info("The job ended.", extra=about)

@@ -6,7 +6,8 @@ import re
 from backtrail.llm.model import Model
 from backtrail.llm.transport import Transport
 from backtrail.records.teacher import GroupsRequest
-from backtrail_teacher.policy import Calibration, Policies
+from backtrail_teacher.catalogue import Policies
+from backtrail_teacher.policy import Calibration
 from backtrail_teacher.readiness import Readiness
 from backtrail_teacher.service import TeacherService
 from tests.support.pipeline import ROOT, MemoryJournal

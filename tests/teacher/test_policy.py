@@ -7,7 +7,8 @@ from pydantic import ValidationError
 
 from backtrail.errors import InputError
 from backtrail_teacher.calibration import Case, auc, balanced_accuracy, best_threshold, built_in_cases, calibrate
-from backtrail_teacher.policy import Policies, PolicyPrompts
+from backtrail_teacher.catalogue import Policies
+from backtrail_teacher.policy import PolicyPrompts
 from backtrail_teacher.readiness import Readiness
 from backtrail_teacher.verdicts import Examiner, Verdict
 from tests.support.pipeline import model_on

@@ -23,9 +23,9 @@ def test_from_a_rest_call_through_postgres_and_the_worker_to_a_served_checkpoint
     ):
         gateway.add_corpus("papers", files=[CORPUS])
         batch = gateway.wait(gateway.submit(files=[ARTIFACTS], corpus="papers", options={"candidates": 1}).id)
-        built = client.wait(client.build_dataset(str(student), [batch.id], chat=[chats], name="mix", tokens=10**6).id)
-        assert (built.state, built.error) == ("completed", None)
-        assert [(one.id, set(one.parts)) for one in client.datasets()] == [(built.dataset, {"scientific", "chat"})]
+        mixed = client.wait(client.build_dataset(str(student), [batch.id], chat=[chats], name="mix", tokens=10**6).id)
+        assert (mixed.state, mixed.error) == ("completed", None)
+        assert [(one.id, set(one.parts)) for one in client.datasets()] == [(mixed.built, {"scientific", "chat"})]
         assert b"Count on" in b"".join(client.export_dataset("mix", "sharegpt"))
 
         job = client.sft("mix", steps=12, save_steps=2, idempotency_key="once")
@@ -39,7 +39,7 @@ def test_from_a_rest_call_through_postgres_and_the_worker_to_a_served_checkpoint
             client.delete_dataset("mix")
         client.resume(job.id)
         job = client.wait(job.id)
-        assert (job.state, job.step, job.steps, job.checkpoint.run.data) == ("completed", 12, 12, built.dataset)
+        assert (job.state, job.step, job.steps, job.checkpoint.run.data) == ("completed", 12, 12, mixed.built)
         assert f"beginning at step {stopped_at} of 12" in client.log(job.id)
         assert [point["step"] for point in client.curves(job.id) if "loss" in point] == list(range(1, 13))
 

@@ -9,6 +9,7 @@ from datasets import Dataset
 from trl.trainer.grpo_config import GRPOConfig
 from trl.trainer.grpo_trainer import GRPOTrainer
 
+from backtrail.client.teacher import AsyncTeacher
 from backtrail.errors import InputError
 from backtrail.records.training import GrpoRecipe
 from backtrail_trainer.runs.rewards import BackoffTrainer, exact_match_reward, verifier_reward
@@ -66,7 +67,9 @@ def grpo_trainer(session: Session) -> GRPOTrainer:
         return GRPOTrainer(model, reward_funcs=verifier_reward(rollouts), **parts)
     if recipe.reward == "em":
         return GRPOTrainer(model, reward_funcs=exact_match_reward(rollouts), **parts)
-    return BackoffTrainer(model, advantage_scale=recipe.advantage_scale, **parts)
+    return BackoffTrainer(
+        model, teacher=AsyncTeacher(policy=recipe.policy), advantage_scale=recipe.advantage_scale, **parts
+    )
 
 
 def _prompts(path: Path) -> Dataset | None:

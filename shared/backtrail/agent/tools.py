@@ -1,6 +1,7 @@
 """The agent's tools, as typed calls. The last action, drafting, is a turn with no call."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Annotated, ClassVar
 
 from pydantic import Field, JsonValue
@@ -79,8 +80,9 @@ def signatures(calculator: bool, described: Mapping[Action, str]) -> list[str]:
     ]
 
 
+@cache
 def tool_schemas(calculator: bool = False) -> list[JsonValue]:
-    """The tools in the form that chat templates and TRL take."""
+    """The tools in the form that chat templates and TRL take. Every caller gets the same list."""
     return [
         {
             "type": "function",

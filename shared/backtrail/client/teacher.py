@@ -37,14 +37,20 @@ class AsyncTeacher:
         url: str | None = None,
         api_key: str | None = None,
         *,
+        policy: str | None = None,
         corpus: str | None = None,
         trust_text: bool = False,
         deadline_seconds: float | None = None,
         retry_seconds: float = 60.0,
     ) -> None:
-        """`url` and `api_key` default to `BACKTRAIL_TEACHER_URL` and `BACKTRAIL_API_KEY`."""
+        """`url`, `api_key` and `policy` default to `BACKTRAIL_TEACHER_URL`, `_API_KEY` and `_TEACHER_PIN`."""
         self._address = Address.of("teacher", url or os.environ.get("BACKTRAIL_TEACHER_URL"), api_key)
-        self._terms = {"corpus": corpus, "trust_text": trust_text, "deadline_seconds": deadline_seconds}
+        self._terms: dict[str, object] = {
+            "corpus": corpus,
+            "trust_text": trust_text,
+            "deadline_seconds": deadline_seconds,
+        }
+        self._terms["policy"] = policy or os.environ.get("BACKTRAIL_TEACHER_PIN") or None
         self._timeout = aiohttp.ClientTimeout(total=(deadline_seconds or 3600) + 60, sock_connect=10)
         self._retry_seconds = retry_seconds
 

@@ -54,6 +54,12 @@ class Training(Connection):
             _JOBS, request, "questions", questions, idempotency_key, questions=files, validation=validation
         )
 
+    def build_policy(
+        self, groups: Iterable[Record] = (), *, files: Paths = (), idempotency_key: str | None = None, **options: object
+    ) -> TrainingJob:
+        """`options` are `name`, `contract`, `from_audit` and `trust_text`."""
+        return self._start("teacher/builds", options, "groups", groups, idempotency_key, groups=files)
+
     def job(self, job_id: str) -> TrainingJob:
         return self._reply(TrainingJob, "GET", path_of(_JOBS, job_id))
 

@@ -111,6 +111,9 @@ class Terms(Record):
 
     corpus: str | None = Field(None, description="An index's name. Evidence in text without spans is checked in it.")
     trust_text: bool = Field(False, description="Take evidence blocks in text without spans as the environment's.")
+    policy: str | None = Field(
+        None, max_length=100, description="NAME@HASH or a promoted name, if not the server's own."
+    )
     deadline_seconds: float | None = Field(None, gt=0, le=86_400, description="What is left by then is unscored.")
 
 

@@ -58,6 +58,8 @@ class SftRecipe(Recipe):
 class GrpoRecipe(Recipe):
     reward: Reward = "eviback"
     advantage_scale: float = Field(0.1, ge=0, le=1)
+    policy: str | None = Field(None, max_length=100)
+    """The teacher's policy to pin. A promoted name is replaced by its NAME@HASH when the run is planned."""
     group_size: int = Field(8, ge=2, le=1024)
     questions_per_step: Count = 64
     micro_batch: Count = 4
@@ -170,14 +172,14 @@ JobState = Literal["queued", "running", "completed", "failed", "cancelled"]
 
 class TrainingJob(Record):
     id: str
-    kind: Literal["dataset", "sft", "grpo"]
+    kind: Literal["dataset", "sft", "grpo", "teacher"]
     state: JobState
     created_at: datetime
     updated_at: datetime
     request: dict[str, JsonValue]
     error: str | None
-    dataset: str | None
-    """The id of the one that it built."""
+    built: str | None
+    """The id of the dataset or the policy that it built."""
     step: int = 0
     steps: int | None = None
     checkpoint: Checkpoint | None = None

@@ -200,7 +200,7 @@ training_jobs = Table(
     Column("lease", String(32)),
     Column("lease_until", Double),
     Column("error", Plain),
-    Column("dataset", String(16)),
+    Column("built", Text),
     Column("request_digest", String(32), nullable=False),
     Column("request", Text, nullable=False),
     Index("training_jobs_by_state", "state", "created_at"),

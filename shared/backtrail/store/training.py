@@ -65,9 +65,9 @@ def renew(connection: Connection, lease: str, lease_seconds: float) -> bool:
 
 
 def end(
-    connection: Connection, lease: str, state: JobState, error: str | None = None, dataset: str | None = None
+    connection: Connection, lease: str, state: JobState, error: str | None = None, built: str | None = None
 ) -> None:
-    ended = {"state": state, "error": error, "dataset": dataset, "updated_at": now(connection), **_UNLEASED}
+    ended = {"state": state, "error": error, "built": built, "updated_at": now(connection), **_UNLEASED}
     connection.execute(update(jobs).where(jobs.c.lease == lease).values(ended))
 
 
@@ -105,5 +105,5 @@ def _job(row: Row[Any]) -> TrainingJob:
         updated_at=datetime.fromtimestamp(row.updated_at, UTC),
         request=orjson.loads(row.request),
         error=row.error,
-        dataset=row.dataset,
+        built=row.built,
     )

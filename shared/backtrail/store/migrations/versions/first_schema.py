@@ -118,7 +118,7 @@ def upgrade() -> None:
         _required(double, "created_at updated_at"),
         _required(integer, "losses"),
         [sa.Column("lease", hashed), sa.Column("lease_until", double)],
-        [sa.Column("error", text), sa.Column("dataset", short)],
+        [sa.Column("error", text), sa.Column("built", text)],
         _required(hashed, "request_digest"),
         _required(text, "request"),
     )
