@@ -34,8 +34,6 @@ x-settings: &settings
   BACKTRAIL_CONTROLLER_LLM_MODEL: ${BACKTRAIL_CONTROLLER_LLM_MODEL:-}
   BACKTRAIL_CONTROLLER_LLM_API_KEY: ${BACKTRAIL_CONTROLLER_LLM_API_KEY:-}
   BACKTRAIL_STUDENTS: ${BACKTRAIL_STUDENTS:-}
-  BACKTRAIL_LAUNCH: ${BACKTRAIL_LAUNCH:-}
-  HF_TOKEN: ${HF_TOKEN:-}
 
 x-timing: &timing {interval: 10s, timeout: 5s, retries: 6, start_period: 60s, start_interval: 1s}
 
@@ -51,6 +49,11 @@ x-service: &service
 x-worker: &worker
   <<: *service
   healthcheck: {<<: *timing, test: [CMD, curl, -fsS, "http://127.0.0.1:8410/health"]}
+
+x-trainer: &trainer
+  <<: *worker
+  command: [backtrail, worker, training, --port, "8410", --host, 0.0.0.0]
+  environment: {<<: *settings, BACKTRAIL_LAUNCH: "${BACKTRAIL_LAUNCH:-}", HF_TOKEN: "${HF_TOKEN:-}"}
 
 x-model: &model
   <<: *image
@@ -142,13 +145,12 @@ services:
     deploy: {replicas: "${VERIFICATION_REPLICAS:-1}"}
 
   trainer:
-    <<: *worker
+    <<: *trainer
     # The empty profile is the one in force when none is chosen.
     profiles: ["", cpu, external]
-    command: [backtrail, worker, training, --port, "8410", --host, 0.0.0.0]
 
   trainer-gpu:
-    <<: [*gpu, *worker]
+    <<: [*gpu, *trainer]
     profiles: [train-gpu]
     image: backtrail-trainer
     build:
@@ -156,7 +158,6 @@ services:
       dockerfile: deploy/Dockerfile.gpu
       # TRL generates with the image's own vLLM, which must be older than 0.36.
       args: {ENGINE_IMAGE: "vllm/vllm-openai:v0.35.0", EXTRAS: "cluster,train", VENV_FLAGS: --system-site-packages}
-    command: [backtrail, worker, training, --port, "8410", --host, 0.0.0.0]
 
   inference:
     <<: *model

@@ -17,7 +17,6 @@ from backtrail.store import training
 from backtrail.web.app import Service
 from backtrail.web.paging import Cursor, Limit, cursor_after, key_of
 from backtrail.web.uploads import received, upload_schema
-from backtrail_trainer.data.exports import export_name, export_split
 from backtrail_trainer.data.shelf import CARD, Shelf
 from backtrail_trainer.desk import Desk
 from backtrail_trainer.job_files import EXCLUDE
@@ -72,6 +71,9 @@ def datasets_service(desk: Desk, defaults: Mixing) -> Service:
     def export_dataset(
         name: str, form: Annotated[DatasetFormat, Query(alias="format")] = "trl", split: Split = "train"
     ) -> StreamingResponse:
+        # pyarrow would cost every gateway tens of megabytes.
+        from backtrail_trainer.data.exports import export_name, export_split
+
         headers = {"Content-Disposition": f'attachment; filename="{export_name(split, form)}"'}
         chunks = export_split(shelf.folder(name), split, form)
         return StreamingResponse(chunks, media_type="application/octet-stream", headers=headers)

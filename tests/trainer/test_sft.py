@@ -156,9 +156,10 @@ def test_what_could_not_work_is_refused_before_a_step(session, student, tmp_path
     (other / "chat_template.jinja").write_text(CHATML.replace("\n", ": "))
     with pytest.raises(InputError, match="tokenizer, chat template or context differs"):
         sft_trainer(session(model=str(other)))
-    for key, cause in (("max_length", "could cut samples"), ("no_such_key", "TRL refuses")):
-        with pytest.raises(InputError, match=cause):
-            sft_trainer(session(Launch(trl={key: 5})))
+    with pytest.raises(ValueError, match="could cut samples"):
+        Launch(trl={"max_length": 5})
+    with pytest.raises(InputError, match="TRL refuses"):
+        sft_trainer(session(Launch(trl={"no_such_key": 5})))
     monkeypatch.setattr(memory, "available_bytes", lambda: 1000)
     with pytest.raises(InputError, match="GiB of memory"):
         session()

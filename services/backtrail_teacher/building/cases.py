@@ -13,6 +13,7 @@ from backtrail.records.base import Record, digest
 from backtrail.records.contract import Contract
 from backtrail.records.teacher import AuditRecord, TeacherStatus
 from backtrail.scoring.answers import Spans, normalise
+from backtrail.text.words import words
 
 MIN_OF_EACH = 5
 _EXAMPLE_QUESTIONS = 6
@@ -39,7 +40,7 @@ def by_support(passages: Sequence[Passage], supporting: Sequence[str]) -> Teache
     """S if the evidence holds each supporting passage, which is given by its title or its text."""
 
     def bare(text: str) -> str:
-        return "".join(normalise(text).split())
+        return "".join(words(text))
 
     titles, texts = {bare(passage.title) for passage in passages}, [bare(passage.text) for passage in passages]
     found = (

@@ -19,13 +19,23 @@ from backtrail.records.base import digest
 from backtrail.records.datasets import Dataset, Mixing, Split
 from backtrail.text.rows import file_digest
 from backtrail_trainer.data.card import data_card
+from backtrail_trainer.data.exports import MESSAGES
 from backtrail_trainer.data.mixture import Mixer, Pool
 from backtrail_trainer.data.overlap import EvaluationSets
 from backtrail_trainer.data.rendering import Renderer, Tokens
 from backtrail_trainer.data.samples import Sample
-from backtrail_trainer.data.shelf import CARD, MANIFEST, SCHEMA, Shelf, split_file
+from backtrail_trainer.data.shelf import CARD, MANIFEST, Shelf, split_file
 
 _LISTED_BAD_RECORDS = 100
+SCHEMA = pa.schema(
+    [
+        *((name, pa.string()) for name in ("id", "part", "source")),
+        ("messages", MESSAGES),
+        ("tools", pa.string()),
+        ("input_ids", pa.list_(pa.int32())),
+        ("assistant", pa.list_(pa.bool_())),
+    ]
+)
 
 
 class _Files:

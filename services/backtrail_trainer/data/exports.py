@@ -10,8 +10,9 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from backtrail.records.datasets import DatasetFormat, Split
-from backtrail_trainer.data.shelf import MESSAGES, split_file
+from backtrail_trainer.data.shelf import split_file
 
+MESSAGES = pa.list_(pa.struct([("role", pa.string()), ("content", pa.string())]))
 _ROWS = 256
 _SUFFIXES = {"trl": "jsonl", "parquet": "parquet", "sharegpt": "sharegpt.jsonl", "verl": "verl.parquet"}
 _SPEAKERS = {"user": "human", "assistant": "gpt"}

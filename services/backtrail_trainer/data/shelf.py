@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import pyarrow as pa
 from pydantic import ValidationError
 
 from backtrail.errors import ConflictError, InputError, NotFoundError
@@ -16,16 +15,6 @@ from backtrail.records.datasets import NAME, Dataset, NamedDataset, Split
 from backtrail.text.rows import file_digest
 
 MANIFEST, CARD = "dataset.json", "README.md"
-MESSAGES = pa.list_(pa.struct([("role", pa.string()), ("content", pa.string())]))
-SCHEMA = pa.schema(
-    [
-        *((name, pa.string()) for name in ("id", "part", "source")),
-        ("messages", MESSAGES),
-        ("tools", pa.string()),
-        ("input_ids", pa.list_(pa.int32())),
-        ("assistant", pa.list_(pa.bool_())),
-    ]
-)
 _ID = re.compile(r"[0-9a-f]{16}")
 
 

@@ -25,12 +25,6 @@ from backtrail_trainer.runs.watch import Watch
 
 ConfigT = TypeVar("ConfigT", bound=TrainingArguments)
 
-_OURS = {
-    **dict.fromkeys(("output_dir", "save_total_limit", "save_strategy", "save_only_model"), "checkpoints rest on it"),
-    **dict.fromkeys(("logging_steps", "logging_strategy", "logging_nan_inf_filter"), "the check for NaN rests on it"),
-    **dict.fromkeys(("max_steps", "num_train_epochs"), "set steps or epochs"),
-    **dict.fromkeys(("max_length", "packing_strategy"), "it could cut samples, or let them attend to each other"),
-}
 _FULL_BYTES_A_WEIGHT = 16
 """The weight, its gradient and Adam's two moments, in float32."""
 
@@ -62,8 +56,6 @@ class Session:
         self, shape: type[ConfigT], steps: int, papers_rate: float, validates: bool, own: Mapping[str, Any]
     ) -> ConfigT:
         recipe, over, gpu = self.run.recipe, self.run.launch.trl, torch.cuda.is_available()
-        if taken := [key for key in over if key in _OURS]:
-            raise InputError(f"setting launch.trl.{taken[0]}: it cannot be changed; {_OURS[taken[0]]}")
         half = torch.cuda.is_bf16_supported() if gpu else bool(torch.cpu.get_capabilities().get("avx512_bf16"))
         # In bfloat16, a weight would not change at all by so small a step.
         loading = {"dtype": "bfloat16" if gpu and half and recipe.lora_rank else "float32", "device_map": None}

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, JsonValue, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_validator
 
 from backtrail.records.anchor import RubricItem
 from backtrail.records.base import Record
@@ -27,6 +27,13 @@ SEARCH_PROMPT = (
     " <search>words</search>, and passages will come back in <information>. Search as often as you need. When you know,"
     " write just the answer as <answer>text</answer>.\n\nQuestion: {question}"
 )
+_OURS = {
+    **dict.fromkeys(("output_dir", "save_total_limit", "save_strategy", "save_only_model"), "checkpoints rest on it"),
+    **dict.fromkeys(("logging_steps", "logging_strategy", "logging_nan_inf_filter"), "the check for NaN rests on it"),
+    **dict.fromkeys(("max_steps", "num_train_epochs"), "set steps or epochs"),
+    **dict.fromkeys(("max_length", "packing_strategy"), "it could cut samples, or let them attend to each other"),
+    "hub_token": "it would be stored with every checkpoint; set HF_TOKEN",
+}
 
 
 class Recipe(Record):
@@ -86,6 +93,13 @@ class Launch(Record):
     """A config file of accelerate, for FSDP, DeepSpeed or several nodes."""
     trl: dict[str, JsonValue] = {}
     """Laid over what we give TRL's `SFTConfig` or `GRPOConfig`."""
+
+    @field_validator("trl")
+    @classmethod
+    def _not_ours(cls, given: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        if taken := [key for key in given if key in _OURS]:
+            raise ValueError(f"{taken[0]} cannot be given: {_OURS[taken[0]]}")
+        return given
 
 
 class Question(Record):
