@@ -81,6 +81,8 @@ def test_what_overlaps_an_evaluation_set_is_removed(build, tmp_path):
     (tmp_path / "broken.jsonl").write_text("{broken")
     with pytest.raises(InputError, match=r"evaluation set .*broken.jsonl:1"):
         build(samples, [tmp_path / "broken.jsonl"])
+    with pytest.raises(InputError, match="holds no records"):
+        build(samples, [write_jsonl(tmp_path / "empty.jsonl", [])])
 
 
 def test_the_id_follows_the_content_and_neither_it_nor_a_name_can_change(build, tmp_path):

@@ -4,12 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from backtrail.errors import InputError
-from backtrail.formats.sources import Entry, read_sources
+from backtrail.formats.sources import Entry
 from backtrail.records.artifact import BadRecord
 from backtrail.text.overlap import GRAM, runs
 from backtrail.text.words import words
 from backtrail_trainer.data.questions import records_in
-from backtrail_trainer.data.samples import Sample, document_of
+from backtrail_trainer.data.samples import Sample, document_of, read_each
 
 _ITEMS = ("question", "query", "prompt", "instruction", "input", "problem", "task", "claim", "text", "related_work")
 _IDS = ("id", "artifact_id", "arxiv_id", "paper_id")
@@ -31,7 +31,7 @@ class EvaluationSets:
     def read(cls, files: Sequence[Sequence[Entry]]) -> "EvaluationSets":
         """An item that cannot be read cannot be kept out, so it is an error."""
         sets = cls()
-        for raw in read_sources(files):
+        for raw in read_each(files):
             if isinstance(raw, BadRecord):
                 raise InputError(f"evaluation set {raw}")
             try:

@@ -10,6 +10,7 @@ from backtrail.records.artifact import BadRecord
 from backtrail.records.training import Question
 from backtrail.scoring.answers import normalise
 from backtrail.text.rows import as_list
+from backtrail.text.words import one_line
 
 MAX_QUESTION_CHARACTERS = 10_000
 _ANSWERS = (
@@ -46,7 +47,7 @@ def _is_answerable(fields: Mapping[str, Any]) -> bool:
 
 def _question(fields: Mapping[str, Any]) -> Question:
     prompt = fields.get("query") or fields.get("prompt") or ""
-    if not 0 < len(text := question_of(prompt, fields).strip()) <= MAX_QUESTION_CHARACTERS:
+    if not 0 < len(text := one_line(question_of(prompt, fields))) <= MAX_QUESTION_CHARACTERS:
         has = ", ".join(fields) or "no fields"
         raise ValueError(f"needs a question of up to {MAX_QUESTION_CHARACTERS:,} characters; it has: {has}")
     cells = [fields[key] for key in _ANSWERS if key in fields]
@@ -66,4 +67,4 @@ def _answers(label: object) -> list[str]:
         return _answers(own) if own else references_of(label)
     if isinstance(label, bool):
         return ["yes" if label else "no"]
-    return [] if label is None else [str(label).strip()]
+    return [] if label is None else [one_line(str(label))]

@@ -13,7 +13,7 @@ from backtrail.llm.request import Message
 from backtrail.records.artifact import Artifact, BadRecord
 from backtrail.records.base import Record, digest
 from backtrail.records.trajectory import Trajectory
-from backtrail.text.rows import as_list, tidy_key
+from backtrail.text.rows import Place, Raw, as_list, tidy_key
 
 _ROLES = {"human": "user", "gpt": "assistant", "bot": "assistant", "model": "assistant", "developer": "system"}
 _ASKING = ("instruction", "question", "prompt", "query", "problem")
@@ -47,8 +47,16 @@ def of_artifact(trajectory: Trajectory, artifact: Artifact) -> Sample:
     return Sample(id=artifact.id, part=trajectory.domain, source=document_of(artifact.id), messages=messages)
 
 
+def read_each(files: Sequence[Sequence[Entry]]) -> Iterator[Raw | BadRecord]:
+    """An input that holds nothing is reported, since the mixture would be made without it."""
+    for group in files:
+        records = read_sources([group])
+        yield next(records, None) or Place(group[0].name if group else "a folder", 0).bad("holds no records")
+        yield from records
+
+
 def read_chats(files: Sequence[Sequence[Entry]], part: str) -> Iterator[Sample | BadRecord]:
-    for raw in read_sources(files):
+    for raw in read_each(files):
         if isinstance(raw, BadRecord):
             yield raw
             continue

@@ -61,6 +61,8 @@ class Watch(TrainerCallback):
 
     def _left(self, state: TrainerState) -> str:
         if not (taken := state.global_step - self._began[0]):
+            # The first validation is no part of a step's time.
+            self._began = state.global_step, time.monotonic()
             return ""
         seconds = (time.monotonic() - self._began[1]) / taken * (state.max_steps - state.global_step)
         return f" | {timedelta(seconds=round(seconds))} left"
