@@ -49,8 +49,8 @@ def plot(curves: dict[tuple[str, int], list[float]], steps: int) -> str:
 def main(folder: Path, steps: int) -> None:
     folder.mkdir(exist_ok=True)
     corpus, questions = write_world(folder)
-    save_searcher(folder / "searcher", right_search=0.1, right_answer=0.15)
-    recipe = f"{RECIPE}questions_per_step = 8\nlearning_rate = 3e-4\nkl = 0\n[launch.trl]\nbf16 = false\n"
+    save_searcher(folder / "searcher")
+    recipe = f"{RECIPE}questions_per_step = 8\nlearning_rate = 1e-4\nkl = 0\n[launch.trl]\nbf16 = false\n"
     (folder / "recipe.toml").write_text(recipe)
     with closing(ModelServer()) as teacher:
         teacher.script = LabelReader()

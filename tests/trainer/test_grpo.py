@@ -7,7 +7,8 @@ import pytest
 from backtrail.records.training import GrpoRecipe, Launch
 from backtrail_cli.assembly import private_services
 from backtrail_cli.settings import Settings, load_settings
-from backtrail_cli.training import plan_from_files
+from backtrail_cli.training import pinned, plan_from_files
+from backtrail_teacher.catalogue import Policies
 from backtrail_trainer.folder import RunFolder
 from backtrail_trainer.runs import rollouts
 from backtrail_trainer.runs.grpo import grpo_trainer
@@ -123,3 +124,12 @@ async def test_the_verifier_rewards_a_sound_long_form_rollout_over_a_broken_one(
     assert (point["agent/valid_calls"], point["agent/invalid_calls"]) == (len(turns) - 1, 0.5)
     assert point["reward"] == pytest.approx(kept["scores"]["overall"] / 2, abs=0.02)
     assert point["grad_norm"] > 0
+
+
+def test_a_run_pins_the_policy_that_a_name_stands_for(tmp_path):
+    policies = Policies(tmp_path / "policies")
+    mine = policies.freeze_built(policies.shipped("fast").model_copy(update={"name": "mine"}), {})
+    policies.promote(mine.id)
+    assert pinned(Settings(home=tmp_path), GrpoRecipe(policy="mine")).policy == mine.id
+    assert pinned(Settings(home=tmp_path, teacher_policy="mine"), GrpoRecipe()).policy == mine.id
+    assert pinned(Settings(home=tmp_path), GrpoRecipe()).policy is None
