@@ -85,7 +85,9 @@ class EviBackTrainer(GRPOTrainer):
         if isinstance(scored, Exception):
             raise scored
         for name, value in _metrics(scored).items():
-            log_metric(f"eviback/{name}", value)
+            # Plain evidence does not tell how many searches found it.
+            if name != "searches" or samples[0].rollout.evidence is None:
+                log_metric(f"eviback/{name}", value)
         rewards = [reward for at in range(0, len(scored), size) for reward in to_centre(scored[at : at + size])]
         start = self.accelerator.process_index * len(samples)
         return [*rewards[start : start + len(samples)]]
