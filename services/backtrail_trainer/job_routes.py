@@ -26,7 +26,12 @@ from backtrail_trainer.job_files import QUESTIONS, VALIDATION
 _JOB_KEY = TypeAdapter(tuple[FiniteFloat, str])
 _POSITION: TypeAdapter[int] = TypeAdapter(Position)
 _LOG_BYTES = 2**20
-_EXAMPLE = {"algorithm": "sft", "dataset": "example", "sft": {"steps": 2}}
+_EXAMPLE = {
+    "algorithm": "grpo",
+    "corpus": "example",
+    "grpo": {"model": "HuggingFaceTB/SmolLM2-135M-Instruct", "reward": "em", "group_size": 2, "turn_tokens": 16},
+    QUESTIONS: [{"question": "What hides most floods from optical satellites?", "answer": "Clouds"}],
+}
 
 
 def training_service(desk: Desk, sft: SftRecipe, grpo: GrpoRecipe, version_of: Callable[[str | None], str]) -> Service:
@@ -62,7 +67,7 @@ def training_service(desk: Desk, sft: SftRecipe, grpo: GrpoRecipe, version_of: C
     async def start_training(
         request: Request, response: Response, idempotency_key: Annotated[str | None, Header(max_length=1000)] = None
     ) -> TrainingJob:
-        """For GRPO, send `questions`; in a form, as files in that field and in `validation`."""
+        """For SFT, name a `dataset`. For GRPO, send `questions`; in a form, as files, beside any `validation`."""
         async with received(request, TrainingRequest, QUESTIONS, needed=False) as upload:
             whole = await resolved(upload)
             job = await desk.submit(upload.form.algorithm, whole, upload, (QUESTIONS, VALIDATION), idempotency_key)

@@ -42,5 +42,7 @@ def test_every_example_in_the_documentation_works(served):
             examples[path] = body.get("example") or body["schema"]["examples"][0]
     replies = {path: served.http.post(path, json=examples[path]) for path in sorted(examples, key="/v1/corpora".__ne__)}
     assert {path: reply.text for path, reply in replies.items() if not reply.is_success} == {}
-    assert len(replies) >= 9
+    assert len(replies) >= 12
+    for job in served.http.get("/v1/training-jobs").json()["items"]:
+        assert served.http.post(f"/v1/training-jobs/{job['id']}/cancel").is_success
     assert served.client.wait(replies["/v1/batches"].json()["id"]).counts.kept == 1

@@ -7,6 +7,7 @@ import pytest
 from backtrail.client.training import Training
 from backtrail.errors import ConflictError, InputError, NotFoundError
 from backtrail.store import training
+from backtrail_trainer.launch import MODULE
 from tests.support.cluster import cluster, gateway_of
 from tests.support.command import Command, until
 from tests.support.crates import PROMPT
@@ -31,9 +32,12 @@ def test_from_a_rest_call_through_postgres_and_the_worker_to_a_served_checkpoint
         job = client.sft("mix", steps=12, save_steps=2, idempotency_key="once")
         assert client.sft("mix", steps=12, save_steps=2, idempotency_key="once").id == job.id
         until(lambda: client.job(job.id).checkpoint)
+        children = psutil.Process(running.processes["trainer"].pid).children()
+        (process,) = [child for child in children if MODULE in child.cmdline()]
+        # Held still, it cannot finish before the cancel reaches it.
+        process.suspend()
         assert client.cancel(job.id).state == "cancelled"
-        worker = psutil.Process(running.processes["trainer"].pid)
-        until(lambda: not any("backtrail_trainer" in " ".join(child.cmdline()) for child in worker.children()))
+        until(lambda: not process.is_running())
         stopped_at = client.job(job.id).checkpoint.step
         with pytest.raises(ConflictError, match="needs this dataset"):
             client.delete_dataset("mix")
