@@ -1,5 +1,7 @@
 """`backtrail serve` and `backtrail worker`: one service, or all of them in one process."""
 
+import ctypes
+import platform
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, nullcontext
 from functools import partial
@@ -18,6 +20,7 @@ from backtrail_trainer.jobs import TRAINING, TrainingWorker
 PORTS = {None: 8400, "gateway": 8400, "teacher": 8400, "tools": 8401, "inference": 8402, "verification": 8404}
 BATCH_QUEUES = (RECONSTRUCTION, VERIFICATION)
 WORKER_QUEUES = (*BATCH_QUEUES, TRAINING)
+_M_ARENA_MAX = -8
 
 
 async def serve(
@@ -34,6 +37,9 @@ async def serve(
         raise InputError(f"unknown service {service!r}; choose from: {', '.join(filter(None, PORTS))}{hint}")
     if service != "inference" and (engine or flags):
         raise InputError(f"only `serve inference` takes {flags[0] if flags else '--engine'}")
+    if service is None and platform.libc_ver()[0] == "glibc":
+        # Each of its many threads would otherwise keep the memory that it has freed, in an arena of its own.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 2)
     (host, port), key = address, settings.key()
     with bind(host, PORTS[service] if port is None else port, key) as listener, wiring.Parts(settings) as parts:
         async with AsyncExitStack() as stack:

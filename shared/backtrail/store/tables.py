@@ -119,6 +119,8 @@ trajectories = Table(
     Column("record", Text, nullable=False),
     Index("trajectories_by_status", "status", "batch_id", "position", "candidate"),
     Index("trajectories_by_id", "id"),
+    # A filter that few rows pass is then checked without reading the others.
+    Index("trajectories_by_verdict", "batch_id", "position", "candidate", "score", "reasons"),
 )
 
 # A job that is done is deleted.

@@ -128,6 +128,7 @@ def upgrade() -> None:
         ("artifacts_by_id", "artifacts", "id batch_id", False),
         ("trajectories_by_status", "trajectories", "status batch_id position candidate", False),
         ("trajectories_by_id", "trajectories", "id", False),
+        ("trajectories_by_verdict", "trajectories", "batch_id position candidate score reasons", False),
         ("jobs_by_turn", "jobs", "state queue turn", False),
         ("one_job_for_each_stage", "jobs", "batch_id position candidate stage", True),
         ("batch_calls_by_key", "batch_calls", "key", False),
